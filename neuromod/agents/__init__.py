@@ -1,0 +1,7 @@
+"""Learners, and rules for their step sizes. None of them knows of circuits."""
+
+from neuromod.agents.base import Agent, Transition
+from neuromod.agents.step_sizes import ALRP, RRASPN, StepSize
+from neuromod.agents.tabular import ActorCritic, QLearning, Sarsa
+
+__all__ = ["ALRP", "RRASPN", "ActorCritic", "Agent", "QLearning", "Sarsa", "StepSize", "Transition"]

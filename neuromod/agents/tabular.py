@@ -1,0 +1,120 @@
+"""Temporal-difference learners with one value per state or state-action pair."""
+
+from dataclasses import field
+from typing import Any, ClassVar
+
+from neuromod.agents.base import Agent, Snapshot, Transition
+from neuromod.agents.step_sizes import StepSize, Uniform
+from neuromod.agents.tables import read_table, table
+from neuromod.kernels import Constant, Fraction, NonNegative, Real, kernel
+from neuromod.tasks import Task
+
+
+class TabularAgent(Agent):
+    """What Q-learning, Sarsa and the actor-critic share.
+
+    `alpha` is the learning rate, `beta` the inverse temperature and `gamma` the discount factor.
+    `trace_decay` is λ; traces replace, and are not cut after exploration. They are cleared at the end
+    of an episode unless `keep_traces`. A `step_size` rule multiplies α for each state-action pair.
+    """
+
+    alpha: Fraction = 0.1
+    beta: NonNegative = 1.0
+    gamma: Fraction = 0.9
+    trace_decay: Fraction = 0.0
+    step_size: StepSize | None = None
+    initial_value: Real = field(default=0.0, kw_only=True)
+    keep_traces: bool = field(default=True, kw_only=True)
+
+    def state(self, task: Task) -> dict[str, Any]:
+        return {
+            "values": table(task.states, task.actions, self.initial_value, self.trace_decay > 0),
+            "step_size": (self.step_size or Uniform()).build(task),
+            "actions": Constant(task.actions),
+        }
+
+    def snapshots(self, task: Task) -> dict[str, Snapshot]:
+        pairs = "state", "choice"
+        found = {"values": Snapshot(pairs, lambda read: read_table(read, "values", self.trace_decay > 0))}
+        if self.step_size and "factors" in self.step_size.state(task):
+            found["learning_rates"] = Snapshot(pairs, lambda read: read("alpha") * read("step_size.factors"))
+        return found
+
+    @kernel
+    def preference(self, observation: int, action: int) -> float:
+        return self.values.get(observation, action)
+
+    @kernel
+    def prediction(self, step: Transition) -> float:
+        return self.values.get(step.observation, step.action)
+
+    @kernel
+    def td_error(self, step: Transition) -> float:
+        future = 0.0 if step.terminated else self.gamma * self.next_value(step)
+        return step.reward - self.reward_baseline + future - self.prediction(step)
+
+    @kernel
+    def learn(self, step: Transition, td_error: float) -> None:
+        factor = self.step_size.factor(step.observation, step.action, td_error, self.alpha)
+        self.credit(step, self.alpha * factor * td_error, self.gamma * self.trace_decay)
+        if (step.terminated or step.truncated) and not self.keep_traces:
+            self.clear_traces()
+
+    @kernel
+    def credit(self, step: Transition, change: float, decay: float) -> None:
+        self.values.credit(step.observation, step.action, change, decay)
+
+    @kernel
+    def clear_traces(self) -> None:
+        self.values.clear_traces()
+
+
+class QLearning(TabularAgent):
+    """Learns the value of acting best: δ = r + γ max Q(s′, ·) − Q(s, a)."""
+
+    @kernel
+    def next_value(self, step: Transition) -> float:
+        return self.values.best(step.next_observation)
+
+
+class Sarsa(TabularAgent):
+    """Learns the value of its own policy: δ = r + γ Q(s′, a′) − Q(s, a)."""
+
+    waits_for_next_action: ClassVar[bool] = True
+
+    @kernel
+    def next_value(self, step: Transition) -> float:
+        return self.values.get(step.next_observation, step.next_action)
+
+
+class ActorCritic(TabularAgent):
+    """A critic's error δ = r + γ V(s′) − V(s) moves both V(s) and the actor's preference for a, by α δ."""
+
+    def state(self, task: Task) -> dict[str, Any]:
+        traced = self.trace_decay > 0
+        return super().state(task) | {
+            "values": table(task.states, task.actions, 0.0, traced),
+            "critic": table(task.states, 1, self.initial_value, traced),
+        }
+
+    def snapshots(self, task: Task) -> dict[str, Snapshot]:
+        critic = Snapshot(("state",), lambda read: read_table(read, "critic", self.trace_decay > 0)[:, 0])
+        return super().snapshots(task) | {"state_values": critic}
+
+    @kernel
+    def prediction(self, step: Transition) -> float:
+        return self.critic.get(step.observation, 0)
+
+    @kernel
+    def next_value(self, step: Transition) -> float:
+        return self.critic.get(step.next_observation, 0)
+
+    @kernel
+    def credit(self, step: Transition, change: float, decay: float) -> None:
+        self.values.credit(step.observation, step.action, change, decay)
+        self.critic.credit(step.observation, 0, change, decay)
+
+    @kernel
+    def clear_traces(self) -> None:
+        self.values.clear_traces()
+        self.critic.clear_traces()

@@ -1,0 +1,129 @@
+"""A circuit as users hold it: a checked file and the values that they chose for its parameters."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neuromod.circuit.expressions import names
+from neuromod.circuit.library import built_in_circuits
+from neuromod.circuit.model import SIGNALS, Model, dotted, flat, population_of
+from neuromod.circuit.translate import translate
+from neuromod.errors import InputError, located, unknown
+from neuromod.files import PathLike, read_text
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+MOST_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """Made by `load_circuit` or `parse_circuit`.
+
+    `settings` are the parameters that differ from the file's, in SI units. The read-outs in `fixed`
+    are disconnected, so those meta-parameters keep the agent's values.
+    """
+
+    name: str
+    text: str = field(repr=False)
+    model: Model = field(repr=False, compare=False)
+    settings: dict[str, float] = field(default_factory=dict)
+    fixed: tuple[str, ...] = ()
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [dotted(name) for name in self.model.parameters]
+
+    @property
+    def readouts(self) -> list[str]:
+        """The meta-parameters that this circuit sets."""
+        return [name for name in self.model.readouts if name not in self.fixed]
+
+    def replace(self, /, fixed: str | Iterable[str] | None = None, **parameters: Any) -> "Circuit":
+        """A copy with other parameters or other fixed read-outs."""
+        with located(self.name):
+            settings = {dotted(name): self._setting(name, value) for name, value in parameters.items()}
+            chosen = self.fixed if fixed is None else self._readouts_named(fixed)
+        return replace(self, settings=self.settings | settings, fixed=chosen)
+
+    def _readouts_named(self, given: Any) -> tuple[str, ...]:
+        chosen = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        for name in chosen:
+            if name not in list(self.model.readouts):
+                raise InputError(f"fixed: {unknown('read-out', name, self.model.readouts)}")
+        return tuple(name for name in self.model.readouts if name in chosen)
+
+    def _setting(self, name: str, value: Any) -> float:
+        if flat(name) not in self.model.parameters:
+            raise unknown("parameter", name, [*self.parameter_names, "fixed"])
+        with located(name):
+            if isinstance(value, str) or hasattr(value, "dim"):
+                from neuromod.circuit.units import in_si_units
+
+                value = in_si_units(value, self.model.parameters[flat(name)].unit)
+            if not isinstance(value, Real | np.bool_) or not abs(value) < 1e308 or math.isnan(value):
+                raise InputError(f"expected a finite number, got {value!r}")
+        return float(value)
+
+    @property
+    def graph(self) -> "nx.MultiDiGraph":
+        """Signals, populations and read-outs as nodes, each with its `role`, and what flows between them."""
+        import networkx as nx
+
+        model, graph = self.model, nx.MultiDiGraph()
+        graph.add_nodes_from(model.populations, role="population")
+        for name, variable in model.variables.items():
+            _connect_signals(graph, names(variable.expression), population_of(name))
+        for projection in model.projections:
+            source, target = projection.source, projection.target
+            ends = {"source": dotted(source), "target": dotted(target), "weight": dotted(projection.weight)}
+            graph.add_edge(population_of(source), population_of(target), **ends)
+        for readout in self.readouts:
+            graph.add_node(readout, role="readout")
+            used = names(model.readouts[readout])
+            _connect_signals(graph, used, readout)
+            for population in dict.fromkeys(population_of(name) for name in used if name in model.variables):
+                graph.add_edge(population, readout)
+        return graph
+
+
+def _connect_signals(graph: "nx.MultiDiGraph", used: Iterable[str], target: str) -> None:
+    for signal in used:
+        if signal in SIGNALS and not graph.has_edge(signal, target):
+            graph.add_node(signal, role="signal")
+            graph.add_edge(signal, target)
+
+
+def parse_circuit(text: str, name: str = "circuit", /, **parameters: Any) -> Circuit:
+    """A circuit from the text of a circuit file. Keywords are as for `load_circuit`."""
+    return _parsed(text, name, name, parameters)
+
+
+def load_circuit(source: PathLike, /, **parameters: Any) -> Circuit:
+    """A built-in circuit by name, or a circuit file by path.
+
+    Keywords set parameters, as numbers in SI units or as text such as "50 ms". `serotonin__mu` or
+    `"serotonin.mu"` sets one for a single population. `fixed=["alpha"]` leaves meta-parameters fixed.
+    """
+    built_in = built_in_circuits()
+    path = built_in.get(source, Path(source)) if isinstance(source, str) else Path(source)
+    if not path.suffix and not path.is_file():
+        raise unknown("circuit", str(source), built_in)
+    return _parsed(read_text(path, MOST_CHARACTERS), path.stem, str(source), parameters)
+
+
+def _parsed(text: str, name: str, origin: str, parameters: Mapping[str, Any]) -> Circuit:
+    with located(origin):
+        if len(text) > MOST_CHARACTERS:
+            raise InputError(f"the text is longer than the limit of {MOST_CHARACTERS:,} characters")
+        model = translate(text)
+    return Circuit(name, text, model).replace(**parameters)
+
+
+NO_CIRCUIT = Circuit("none", "", Model.model_construct())

@@ -1,0 +1,208 @@
+"""From a circuit file to a model: resolves kinds and names, and orders the evaluation."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
+
+import networkx as nx
+
+from neuromod.circuit.brian import brian2
+from neuromod.circuit.expressions import FUNCTIONS, MATH_CONSTANTS, names, parse, quoted, rename
+from neuromod.circuit.model import (
+    READOUTS,
+    SIGNALS,
+    STARTS,
+    STEP,
+    Model,
+    Parameter,
+    Population,
+    Projection,
+    Variable,
+    dotted,
+    flat,
+)
+from neuromod.circuit.schema import Bounds, CircuitFile, Noise, PopulationEntry, check_name
+from neuromod.errors import InputError, located, unknown
+
+Item = TypeVar("Item")
+
+_CONSTANTS = {name: name for name in (*STARTS, *MATH_CONSTANTS)} | {"dt": STEP}
+_CHANGING = {name: name for name in (*SIGNALS, "t")}
+_RESULT_NAMES = (*READOUTS, "action", "observation", "value", "diverged", "run", "time", "episode")
+_ROLES = {"differential equation": "state", "subexpression": "derived", "parameter": "input"}
+
+
+def flatten(file: CircuitFile) -> Model:
+    return _Flattener(file).model
+
+
+class _Flattener:
+    def __init__(self, file: CircuitFile) -> None:
+        self.model = model = Model(about=file.about)
+        self.shared = _CONSTANTS | {name: name for name in file.parameters}
+        for name, entry in file.parameters.items():
+            with located(f"parameters.{name}"):
+                _check_free(name, "fixed")
+                value = self.resolve(entry.value, self.shared)
+                model.parameters[name] = Parameter(expression=value, about=entry.about)
+        for name, population in file.populations.items():
+            with located(f"populations.{name}"):
+                if name in ("task", "agent"):
+                    raise InputError(f"{name!r} is reserved")
+                if population.kind is not None and population.kind not in file.kinds:
+                    raise unknown("kind", population.kind, file.kinds)
+                kind = file.kinds.get(population.kind or "")
+                self.add_population(name, population.extending(kind) if kind else population)
+        self.connect(file)
+        model.parameters = _ordered(model.parameters, lambda name: model.parameters[name].expression)
+        model.variables = _ordered(
+            model.variables, lambda name: "0" if name in model.states else model.definition(name)
+        )
+
+    def resolve(self, text: str, scope: Mapping[str, str], on_use: Callable[[str], None] | None = None) -> str:
+        """A checked expression in unique names."""
+        units = brian2().core.namespace.DEFAULT_UNITS
+
+        def unique(name: str) -> str:
+            if name in scope:
+                if on_use:
+                    on_use(name)
+                return scope[name]
+            if name in units:
+                self.model.units[name] = float(units[name])
+                return name
+            if name == "xi" or name.startswith("xi_"):
+                raise InputError("xi is not supported; declare noise, which can be held for just one step")
+            raise InputError(f"in {quoted(text)}: {unknown('name', name, [*scope, 'second', 'Hz'])}")
+
+        parse(text)
+        return rename(text, unique)
+
+    def add_population(self, population: str, entry: PopulationEntry) -> None:
+        model = self.model
+        with located("equations"):
+            variables = list(_parse_equations(entry.equations))
+        variables += [(name, Variable(role="noise", about="held noise")) for name in entry.noise]
+        variables += [(f"{name}_ends", Variable(role="noise_end")) for name in entry.noise]
+        own = [name for name, _ in variables] + list(entry.parameters)
+        for name in own:
+            _check_free(name)
+            if own.count(name) > 1:
+                raise InputError(f"{name!r} is defined twice")
+        local = {name: f"{population}__{name}" for name in (*self.shared.keys() - _CONSTANTS, *own)}
+        everything = _CONSTANTS | _CHANGING | local
+        constants = _CONSTANTS | {name: local[name] for name in local if name not in dict(variables)}
+
+        def copy_if_shared(name: str) -> None:
+            # A population has its own copy of each shared parameter, so that it can be set there alone.
+            if name in local and name not in own:
+                about = model.parameters[name].about
+                model.parameters.setdefault(local[name], Parameter(expression=name, about=about))
+
+        def constant(field: str, text: str, scope: Mapping[str, str] = constants) -> str:
+            with located(field):
+                return self.resolve(text, scope, copy_if_shared)
+
+        for name, parameter in entry.parameters.items():
+            # In `mu = "2 * mu"`, the second mu is the shared one.
+            scope = constants | ({name: name} if name in self.shared else {})
+            value = constant(f"parameters.{name}", parameter.value, scope)
+            model.parameters[local[name]] = Parameter(expression=value, about=parameter.about)
+        for name, variable in variables:
+            with located(f"equation of {name}"):
+                variable.expression = self.resolve(variable.expression, everything, copy_if_shared)
+            model.variables[local[name]] = variable
+
+        states = [name for name, variable in variables if variable.role == "state"]
+        for field in ("initial", "bounds", "plastic"):
+            for name in set(getattr(entry, field)) - set(states):
+                raise InputError(f"{field}: {unknown('state variable', name, states)}")
+        for name, noise in entry.noise.items():
+            model.noise[local[name]] = Noise(**{key: constant(f"noise.{name}", text) for key, text in noise})
+        for name, bounds in entry.bounds.items():
+            limits = {key: constant(f"bounds.{name}", text) for key, text in bounds if text is not None}
+            model.bounds[local[name]] = Bounds(**limits)
+        for name, text in entry.initial.items():
+            model.initial[local[name]] = constant(f"initial.{name}", text)
+        model.populations[population] = Population(
+            about=entry.about,
+            kind=entry.kind,
+            method=entry.method,
+            substeps=entry.substeps,
+            carries_td_error=entry.carries is not None,
+            plastic=[local[name] for name in entry.plastic],
+        )
+
+    def connect(self, file: CircuitFile) -> None:
+        model = self.model
+        variables = {dotted(name): name for name in model.variables}
+        inputs = [name for name, unique in variables.items() if model.variables[unique].role == "input"]
+        for number, projection in enumerate(file.projections, 1):
+            with located(f"projection {number}"):
+                if projection.source not in variables:
+                    raise unknown("source", projection.source, variables)
+                weight = self.resolve(projection.weight, self.shared)
+                for target in projection.to:
+                    if target not in inputs:
+                        problem = unknown("input", target, inputs)
+                        raise InputError(f"{problem} (an input is declared in equations as `name : unit`)")
+                    model.projections.append(
+                        Projection(source=flat(projection.source), target=flat(target), weight=weight)
+                    )
+        scope = self.shared | _CHANGING | {dotted(name): name for name in model.parameters} | variables
+        for name, text in file.readouts:
+            if text is not None:
+                with located(f"readouts.{name}"):
+                    model.readouts[name] = self.resolve(text, scope)
+        for name, text in file.measures.items():
+            with located(f"measures.{name}"):
+                _check_free(name, *_RESULT_NAMES, *file.parameters)
+                model.measures[name] = Variable(role="derived", expression=self.resolve(text, scope))
+
+
+def _check_free(name: str, *also_taken: str) -> None:
+    if name in brian2().core.namespace.DEFAULT_UNITS:
+        raise InputError(f"{name!r} is the name of a unit; choose another")
+    if name in (*_CONSTANTS, *_CHANGING, *FUNCTIONS, *also_taken, STEP, "xi"):
+        raise InputError(f"{name!r} is reserved; choose another name")
+
+
+def _parse_equations(text: str) -> Iterator[tuple[str, Variable]]:
+    """Brian2's grammar alone, because its `Equations` would evaluate the text before we have checked it."""
+    from pyparsing import ParseException
+
+    try:
+        equations = brian2().equations.equations.EQUATIONS.parse_string(text, parse_all=True)
+    except ParseException as error:
+        raise InputError(
+            f"cannot read {quoted(error.line.strip())}; expected `dx/dt = … : unit`, `x = … : unit` or `x : unit`"
+        ) from None
+    comments = [comment.strip() for comment in re.findall(r"(?m)^[^#\n]*:[^#\n]*#?(.*)$", text)]
+    for equation, about in zip(equations, comments + [""] * len(equations), strict=False):
+        name, unit = equation["identifier"], equation["unit"].strip()
+        with located(name):
+            try:
+                check_name(name)
+            except ValueError as error:
+                raise InputError(str(error)) from None
+            if equation.get("flags") or unit in ("boolean", "integer"):
+                raise InputError("flags, booleans and integers are not supported; int(…) makes a condition 0 or 1")
+            parse(unit)
+            if any("." in used for used in names(unit)):
+                raise InputError(f"{unit!r} is not a unit")
+        fields = {"expression": equation.get("expression", "0"), "unit": unit, "about": about}
+        yield name, Variable.model_validate({"role": _ROLES[equation.get_name()], **fields})
+
+
+def _ordered(items: dict[str, Item], expression: Callable[[str], str]) -> dict[str, Item]:
+    """Each item after those that its expression reads, and otherwise as written."""
+    graph = nx.DiGraph()
+    graph.add_nodes_from(items)
+    graph.add_edges_from((used, name) for name in items for used in names(expression(name)) if used in items)
+    if not nx.is_directed_acyclic_graph(graph):
+        loop = [dotted(source) for source, _ in nx.find_cycle(graph)]
+        raise InputError(
+            f"algebraic loop: {' → '.join([*loop, loop[0]])}; each needs the one before it at the same instant"
+        )
+    written = {name: position for position, name in enumerate(items)}
+    return {name: items[name] for name in nx.lexicographical_topological_sort(graph, key=written.get)}

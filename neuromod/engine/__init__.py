@@ -1,0 +1,1 @@
+"""The closed loop of task, agent and circuit, compiled for blocks of runs."""

@@ -1,0 +1,82 @@
+"""A circuit as compiled state: its generated kernels and the first values of their fields."""
+
+import linecache
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neuromod import cache
+from neuromod.circuit import Circuit
+from neuromod.circuit.expressions import FUNCTIONS, evaluate
+from neuromod.circuit.model import READOUTS
+from neuromod.engine.circuit_source import CircuitSource
+from neuromod.engine.hooks import Hook, Site
+from neuromod.kernels import Record, clip, exp, kernel, log, stream
+from neuromod.kernels.layout import Compiled
+from neuromod.tasks import Task
+
+
+@kernel
+def _pick(condition: bool, chosen: float, otherwise: float) -> float:
+    return chosen if condition else otherwise
+
+
+@kernel
+def _part_way(old: float, new: float, share: float) -> float:
+    # The whole way must be exactly `new`, or an idle hook would change the rounding.
+    return new if share == 1.0 else old + share * (new - old)
+
+
+@kernel
+def _truncate(x: float) -> float:
+    return np.trunc(1.0 * x)
+
+
+_NAMESPACE = FUNCTIONS | {"exp": exp, "log": log, "clip": clip, "int": _truncate, "abs": abs, "inf": math.inf}
+_NAMESPACE |= {"pick": _pick, "part_way": _part_way, "kernel": kernel, "Compiled": Compiled}
+
+
+class _Generated(NamedTuple):
+    kernels: type
+    constants: dict[str, str]
+
+
+_generated: dict[tuple[str, tuple[tuple[Site, ...], ...]], _Generated] = {}
+
+
+def _generate(circuit: Circuit, sites: tuple[tuple[Site, ...], ...]) -> _Generated:
+    key = circuit.text, sites
+    if key not in _generated:
+        source = CircuitSource(circuit.model, sites)
+        # Our own kernels are fingerprinted by name, so the name must stand for the text.
+        module = f"neuromod.circuit_{cache.digest(source.text)[:32]}"
+        linecache.cache[module] = len(source.text), None, source.text.splitlines(keepends=True), module
+        namespace: dict[str, Any] = _NAMESPACE | {"__name__": module}
+        exec(compile(source.text, module, "exec"), namespace)
+        _generated[key] = _Generated(namespace["CircuitKernels"], source.constants)
+    return _generated[key]
+
+
+def circuit_record(
+    circuit: Circuit,
+    values: Mapping[str, Any],
+    meta_parameters: Mapping[str, float],
+    hooks: Sequence[Hook],
+    task: Task,
+) -> Record:
+    """`values` are the circuit's `starting_values`."""
+    model = circuit.model
+    hooks = sorted(hooks, key=lambda hook: hook.precedence)
+    generated = _generate(circuit, tuple(hook.sites(circuit) for hook in hooks))
+    with np.errstate(all="ignore"):
+        fields: dict[str, Any] = {name: float(evaluate(text, values)) for name, text in generated.constants.items()}
+    fields |= {f"stored_{name}": values[name] for name in model.states}
+    fields |= {f"start_{name}": float(meta_parameters.get(name, 0)) for name in READOUTS}
+    fields |= {f"fixed_{name}": name in circuit.fixed for name in model.readouts}
+    for name in model.noise:
+        fields |= {f"stored_{name}": 0.0, f"ends_{name}": 0.0, f"random_{name}": stream()}
+    fields |= {f"hook{number}": hook.build(task, circuit) for number, hook in enumerate(hooks)}
+    fields |= {f"observed_{name}": 0.0 for name in (*model.variables, *model.measures)}
+    return Record(generated.kernels, **fields)

@@ -1,0 +1,46 @@
+"""Where an intervention can reach into the loop, and what the engine asks of one."""
+
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from neuromod.circuit import Circuit
+from neuromod.kernels import Part, Record, kernel
+from neuromod.tasks import Task
+
+
+class Site(NamedTuple):
+    """A quantity x that an intervention turns into gain · x + offset.
+
+    - value: a variable, for all that read it and for the recording.
+    - received: a variable, for projections and read-outs only.
+    - stored: a state variable itself, after each step.
+    - change: a state variable's change over a step; only the gain applies.
+    - projection: what a projection delivers; `name` is its position in the model.
+    - td_error: the error that the agent learns from.
+    """
+
+    kind: Literal["value", "received", "stored", "change", "projection", "td_error"]
+    name: str = ""
+
+
+class Hook(Part):
+    """Kernels that set `self.gain` and `self.offset`, which act at the sites that it names."""
+
+    # Hooks at one site apply in rising order of this, and otherwise as listed.
+    precedence: ClassVar[int] = 0
+
+    def sites(self, circuit: Circuit) -> tuple[Site, ...]:
+        raise NotImplementedError
+
+    def state(self, task: Task, circuit: Circuit) -> dict[str, Any]:
+        return {}
+
+    def build(self, task: Task, circuit: Circuit) -> Record:
+        return self.record(**{"gain": 1.0, "offset": 0.0} | self.state(task, circuit))
+
+    @kernel
+    def before_step(self, step: float) -> None:
+        pass
+
+    @kernel
+    def after_outcome(self, step: float, action: float, reward: float) -> None:
+        pass

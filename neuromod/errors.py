@@ -1,0 +1,69 @@
+"""The one exception for bad input, and the wording its messages share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
+from reprlib import repr as abbreviated
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+_MOST_LISTED = 24
+_MOST_PROBLEMS = 3
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used; the message says what and why."""
+
+
+class DivergenceWarning(UserWarning):
+    """Some runs turned non-finite; `result["diverged"]` says which."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the closest one if any is close."""
+    choices = list(known)
+    folded = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(str(name).lower()[:100], folded, n=1):
+        hint = f"did you mean {folded[close[0]]!r}?"
+    elif choices:
+        more = ", …" if len(choices) > _MOST_LISTED else ""
+        hint = f"expected one of {', '.join(choices[:_MOST_LISTED])}{more}"
+    else:
+        hint = "there are none to choose from"
+    shown = repr(name) if isinstance(name, str) and len(name) < 200 else abbreviated(name)
+    return InputError(f"unknown {kind} {shown}; {hint}")
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put the file or field being read in front of any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def invalid(error: "ValidationError", fields: Sequence[str]) -> InputError:
+    """Pydantic's complaints in a line each; `fields` are the names that a misspelt key may have meant."""
+    # A misspelt key also shows as a missing one, and the misspelling is the cause.
+    problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
+    lines = []
+    for problem in problems[:_MOST_PROBLEMS]:
+        path = [str(step) for step in problem["loc"]]
+        if path and isinstance(position := problem["loc"][0], int) and position < len(fields):
+            path[0] = fields[position]
+        field = ".".join(path)
+        match problem["type"]:
+            case "extra_forbidden" | "unexpected_keyword_argument":
+                within = f"{'.'.join(path[:-1])}: " if path[:-1] else ""
+                lines.append(f"{within}{unknown('field', path[-1], fields)}")
+            case "missing":
+                lines.append(f"{field} is required")
+            case "value_error":
+                lines.append(f"{field}: " * bool(field) + str(problem["ctx"]["error"]))
+            case _:
+                expected = problem["msg"].removeprefix("Input ")
+                lines.append(f"{field} = {abbreviated(problem['input'])}: {expected}")
+    return InputError("\n".join(lines))

@@ -1,0 +1,29 @@
+"""What compiled code stands on, and the only home of low-level tricks.
+
+Importing this package does not import Numba; the first compilation does.
+"""
+
+from neuromod.kernels.decorator import kernel
+from neuromod.kernels.layout import Constant, Record, Vector, shared
+from neuromod.kernels.maths import clip, exp, log
+from neuromod.kernels.part import Array, Count, Fraction, NonNegative, Part, Positive, Real
+from neuromod.kernels.random import stream
+
+__all__ = [
+    "Array",
+    "Constant",
+    "Count",
+    "Fraction",
+    "NonNegative",
+    "Part",
+    "Positive",
+    "Real",
+    "Record",
+    "Vector",
+    "clip",
+    "exp",
+    "kernel",
+    "log",
+    "shared",
+    "stream",
+]

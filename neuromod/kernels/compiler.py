@@ -1,0 +1,70 @@
+"""Compiles a record's kernel into a function that Python can call, through the disk cache."""
+
+import pickle
+import sys
+from collections.abc import Callable
+from threading import Lock
+from typing import Any
+
+import llvmlite
+import numba
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+
+from neuromod import cache
+from neuromod.kernels.fingerprint import fingerprint
+from neuromod.kernels.layout import Layout
+from neuromod.kernels.views import View, opener
+
+_loaded: dict[str, Callable[..., Any]] = {}
+_lock = Lock()
+
+
+class _DiskCache(NullCache):
+    """Numba's own cache looks only at the file of the outermost function, and trusts what it reads."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def _entry(self, codegen: Any) -> str:
+        versions = sys.version, numba.__version__, llvmlite.__version__
+        return cache.digest(self._key, versions, codegen.magic_tuple())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        stored = cache.read(self._entry(context.codegen()))
+        return stored and CompileResult._rebuild(context, *pickle.loads(stored))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:
+            cache.write(self._entry(compiled.codegen), serialize.dumps(compiled._reduce()))
+
+
+def compiled(layout: Layout, arguments: str) -> Callable[..., Any]:
+    """The `main` kernel of a layout's class as `function(words, *arguments)`, which releases the GIL.
+
+    `arguments` gives the other arguments' types, in Numba's notation.
+    """
+    with _lock:
+        key = cache.digest(fingerprint(layout), arguments, numba.config.BOUNDSCHECK)
+        if key not in _loaded:
+            _loaded[key] = _compile(layout, arguments, key)
+        return _loaded[key]
+
+
+def _compile(layout: Layout, arguments: str, key: str) -> Callable[..., Any]:
+    names = ", ".join(f"argument_{position}" for position in range(len(_types(arguments))))
+    # Machine code from different processes meets in one symbol table, so the name carries the key.
+    name = f"main_{key[:16]}"
+    namespace = {"__name__": __name__, "first_run": opener(View(layout))}
+    exec(f"def {name}(words, {names}): return first_run(words).main({names})", namespace)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(namespace[name])
+    dispatcher._cache = _DiskCache(key)
+    dispatcher.compile((numba.int64[:, ::1], *_types(arguments)))
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+def _types(arguments: str) -> tuple[Any, ...]:
+    return numba.core.sigutils.normalize_signature(f"({arguments},)")[0]

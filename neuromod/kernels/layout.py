@@ -1,0 +1,143 @@
+"""Where each field of a run's state lives in a block of memory.
+
+A block holds `LANES` runs as an array (slot, lane) of 8-byte words. A field's values for neighbouring
+runs are therefore adjacent, at an offset known when compiling, and a loop over runs vectorises.
+A table lives outside the block: its two slots hold its address and its length.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neuromod.errors import InputError
+
+LANES = 32
+
+
+class Compiled:
+    """A class whose kernels act on a `Record`: inside them, `self` has the record's fields."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+        def __getitem__(self, lane: int) -> Any: ...
+
+
+class Constant(NamedTuple):
+    """A number fixed in the compiled code. Another value compiles again."""
+
+    value: int | float | bool
+
+
+class Vector(NamedTuple):
+    """A few floats, zero at first, kept in the block so that loops over runs on them vectorise."""
+
+    length: int
+
+
+class Seed:
+    """The first word of a random stream, which differs from run to run."""
+
+
+def shared(table: ArrayLike) -> NDArray[Any]:
+    """A table that runs only read, so that one copy serves them all."""
+    view = np.ascontiguousarray(table).view()
+    view.flags.writeable = False
+    return view
+
+
+class Field(NamedTuple):
+    kind: Literal["number", "seed", "tuple", "vector", "table", "constant", "record"]
+    slot: int
+    dtype: str = "float64"
+    # A tuple's or vector's length, a table's shape after its first axis, a constant, or a record's layout.
+    detail: Any = None
+    writable: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The fields of a record without their values: all that compiled code depends on. Equal ones are identical."""
+
+    owner: type
+    fields: dict[str, Field]
+
+    @cached_property
+    def paths(self) -> dict[str, Field]:
+        """Every field at any depth by its dotted path, with its slot counted from this record's first."""
+        found = {}
+        for name, field in self.fields.items():
+            found[name] = field
+            if field.kind == "record":
+                for path, inner in field.detail.paths.items():
+                    found[f"{name}.{path}"] = inner._replace(slot=field.slot + inner.slot)
+        return found
+
+
+@lru_cache(maxsize=1024)
+def _layout(owner: type, fields: tuple[tuple[str, Field], ...]) -> Layout:
+    return Layout(owner, dict(fields))
+
+
+class Record:
+    """The fields of one run at their first values, and the class whose kernels act on them."""
+
+    def __init__(self, owner: type, /, **values: Any) -> None:
+        self.values = values
+        self._words: list[bytes] = []
+        fields = tuple((name, self._place(owner, name, value)) for name, value in values.items())
+        self.layout = _layout(owner, fields)
+
+    @property
+    def words(self) -> NDArray[np.int64]:
+        """The first content of each slot, leaving aside tables' addresses and seeds."""
+        return np.frombuffer(b"".join(self._words), np.int64)
+
+    def tables(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        for name, value in self.values.items():
+            if isinstance(value, np.ndarray):
+                yield name, value
+            elif isinstance(value, Record):
+                yield from ((f"{name}.{path}", table) for path, table in value.tables())
+
+    def _place(self, owner: type, name: str, value: Any) -> Field:
+        slot = len(self._words)
+        match value:
+            case float() | np.floating():
+                self._add(np.float64, value)
+                return Field("number", slot)
+            case bool() | np.bool_():
+                self._add(np.int64, value)
+                return Field("number", slot, "bool")
+            case int() | np.integer():
+                self._add(np.int64, value)
+                return Field("number", slot, "int64")
+            case Record():
+                self._words += value._words
+                return Field("record", slot, detail=value.layout)
+            case Constant(constant):
+                return Field("constant", slot, type(constant).__name__, constant, writable=False)
+            case Seed():
+                self._add(np.int64, 0)
+                return Field("seed", slot, "uint64")
+            case Vector(length):
+                self._add(np.float64, *[0] * length)
+                return Field("vector", slot, detail=length)
+            case tuple() if value and all(isinstance(item, float) for item in value):
+                self._add(np.float64, *value)
+                return Field("tuple", slot, detail=len(value))
+            case np.ndarray() if value.ndim and value.dtype.kind in "biuf":
+                self._add(np.int64, 0, len(value))
+                return Field("table", slot, value.dtype.name, value.shape[1:], value.flags.writeable)
+        raise InputError(
+            f"{owner.__name__}.{name} is a {type(value).__name__}; compiled state can be "
+            "a number, a tuple of floats or a NumPy array of numbers"
+        )
+
+    def _add(self, kind: type[np.generic], *numbers: Any) -> None:
+        self._words += [kind(number).tobytes() for number in numbers]

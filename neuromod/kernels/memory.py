@@ -1,0 +1,67 @@
+"""The memory of a block of runs, as Python sees it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuromod.kernels.layout import LANES, Record
+from neuromod.kernels.random import first_counters
+
+_CACHE_LINE_WORDS = 8
+
+
+class Memory:
+    """The state of up to `LANES` runs. Each group is a record and the numbers of the runs that start from it.
+
+    All the records have the same layout, but their values and the lengths of their tables may differ.
+    """
+
+    def __init__(self, groups: Sequence[tuple[Record, range]], seed: int) -> None:
+        self.layout = groups[0][0].layout
+        runs = np.concatenate([np.arange(numbers.start, numbers.stop) for _, numbers in groups])
+        self.lanes = len(runs)
+        self.words = _aligned(len(groups[0][0].words))
+        # Compiled code holds only the addresses of these, so they live as long as the block does.
+        self._tables: dict[str, list[NDArray[Any]]] = {}
+        self.groups: list[slice] = []
+        first = 0
+        for record, numbers in groups:
+            lanes = slice(first, first := first + len(numbers))
+            self.groups.append(lanes)
+            self.words[:, lanes] = record.words[:, None]
+            for path, table in record.tables():
+                self.set_table(path, lanes, table)
+        for path, field in self.layout.paths.items():
+            if field.kind == "seed":
+                self[path][:] = first_counters(seed, runs, path)
+
+    def __getitem__(self, path: str) -> NDArray[Any]:
+        """A writable view of one number of every run."""
+        field = self.layout.paths[path]
+        return self.words[field.slot, : self.lanes].view("int64" if field.dtype == "bool" else field.dtype)
+
+    def table(self, path: str, lane: int) -> NDArray[Any]:
+        return self._tables[path][lane]
+
+    def set_table(self, path: str, lanes: slice, table: NDArray[Any]) -> None:
+        """Give some runs a table: a copy each if it is writable, and otherwise the table itself."""
+        count = lanes.stop - lanes.start
+        if table.flags.writeable:
+            copies = np.empty((count, *table.shape), table.dtype)
+            copies[:] = table
+            owned, addresses = list(copies), copies.ctypes.data + table.nbytes * np.arange(count)
+        else:
+            table = np.ascontiguousarray(table)
+            owned, addresses = [table] * count, np.full(count, table.ctypes.data)
+        self._tables.setdefault(path, [table] * self.lanes)[lanes] = owned
+        slot = self.layout.paths[path].slot
+        self.words[slot, lanes], self.words[slot + 1, lanes] = addresses, len(table)
+
+
+def _aligned(slots: int) -> NDArray[np.int64]:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    spare = np.zeros(slots * LANES + _CACHE_LINE_WORDS, np.int64)
+    first = -(spare.ctypes.data // 8) % _CACHE_LINE_WORDS
+    return spare[first : first + slots * LANES].reshape(slots, LANES)

@@ -1,0 +1,207 @@
+"""Teaches Numba the type of `self` in a kernel: a pointer to one run's lane of a block.
+
+`view.field` reads or writes a slot, `view.method(...)` calls a kernel of the layout's class,
+and `view[i]` is the same record of the run i lanes further on.
+"""
+
+import operator
+from functools import cache
+from math import prod
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, typeof, types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typing import templates
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from neuromod.errors import unknown
+from neuromod.kernels.fingerprint import fingerprint, kernels_of
+from neuromod.kernels.layout import LANES, Field, Layout
+from neuromod.kernels.maths import fma
+
+_WORD = ir.IntType(64)
+
+
+class View(types.Type):
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.kernels = kernels_of(layout.owner)
+        self.field_types = {name: _type_of(field) for name, field in layout.fields.items()}
+        # Numba tells types apart by name, so edited kernels get a new type and are compiled afresh.
+        super().__init__(f"{layout.owner.__name__}_{fingerprint(layout)[:16]}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Stored machine code mentions its types but needs only their names.
+        return types.Opaque, (self.name,)
+
+
+class Method(types.Callable):
+    """A kernel bound to a view."""
+
+    def __init__(self, view: View, name: str) -> None:
+        self.view, self.method = view, name
+        super().__init__(f"{view.name}.{name}")
+
+    @property
+    def function(self) -> Any:
+        return typeof(self.view.kernels[self.method])
+
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        if keywords:
+            raise TypingError(f"pass the arguments of {self.method} by position")
+        plain = [types.unliteral(argument) for argument in arguments]
+        signature = self.function.get_call_type(context, (self.view, *plain), {})
+        return templates.signature(signature.return_type, *signature.args[1:], recvr=self)
+
+    def get_call_signatures(self) -> tuple[tuple[()], bool]:
+        return (), True
+
+    def get_impl_key(self, signature: Any) -> type:
+        return Method
+
+
+@register_model(View)
+@register_model(Method)
+class _Pointer(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _WORD.as_pointer())
+
+
+def _type_of(field: Field) -> Any:
+    if field.kind == "record":
+        return View(field.detail)
+    if field.kind == "constant":
+        return typeof(field.detail)
+    number = from_dtype(np.dtype(field.dtype))
+    match field.kind:
+        case "tuple":
+            return types.UniTuple(number, field.detail)
+        case "vector":
+            return types.Array(number, 1, "A")
+        case "table":
+            return types.Array(number, 1 + len(field.detail), "C", readonly=not field.writable)
+    return number
+
+
+@templates.infer_getattr
+class _Attributes(templates.AttributeTemplate):
+    key = View
+
+    def generic_resolve(self, view: View, name: str) -> Any:
+        if name in view.field_types:
+            return view.field_types[name]
+        if name in view.kernels:
+            return Method(view, name)
+        missing = unknown("field or kernel", name, [*view.field_types, *view.kernels])
+        raise TypingError(f"{view.layout.owner.__name__}: {missing}")
+
+
+def _slot(builder: Any, pointer: Any, slot: int, element: Any = _WORD) -> Any:
+    return builder.bitcast(builder.gep(pointer, [_WORD(slot * LANES)], inbounds=True), element.as_pointer())
+
+
+def _array(context: Any, builder: Any, array_type: Any, data: Any, shape: Any, strides: Any) -> Any:
+    """An array with no owner, so that using it counts no references."""
+    array = context.make_array(array_type)(context, builder)
+    context.populate_array(
+        array,
+        data=builder.bitcast(data, array.data.type),
+        shape=shape,
+        strides=[_WORD(stride) for stride in strides],
+        itemsize=_WORD(context.get_abi_sizeof(context.get_data_type(array_type.dtype))),
+        meminfo=None,
+    )
+    return array._getvalue()
+
+
+@lower_getattr_generic(View)
+def _read(context: Any, builder: Any, view: View, pointer: Any, name: str) -> Any:
+    if name not in view.field_types:
+        return pointer
+    field, numba_type = view.layout.fields[name], view.field_types[name]
+    first = _slot(builder, pointer, field.slot)
+    match field.kind:
+        case "record":
+            return first
+        case "constant":
+            return context.get_constant(numba_type, field.detail)
+        case "vector":
+            return _array(context, builder, numba_type, first, [_WORD(field.detail)], [8 * LANES])
+        case "tuple":
+            items = [builder.load(_slot(builder, first, i, ir.DoubleType())) for i in range(field.detail)]
+            return context.make_tuple(builder, numba_type, items)
+        case "table":
+            data = builder.inttoptr(builder.load(first), _WORD.as_pointer())
+            shape = [builder.load(_slot(builder, first, 1)), *map(_WORD, field.detail)]
+            size = np.dtype(field.dtype).itemsize
+            strides = [size * prod(field.detail[axis:]) for axis in range(len(shape))]
+            return _array(context, builder, numba_type, data, shape, strides)
+    if field.dtype == "bool":
+        return builder.icmp_unsigned("!=", builder.load(first), _WORD(0))
+    return builder.load(_slot(builder, first, 0, context.get_value_type(numba_type)))
+
+
+@lower_setattr_generic(View)
+def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    (view, given), (pointer, value) = signature.args, arguments
+    field, wanted = view.layout.fields[name], view.field_types[name]
+    where = f"{view.layout.owner.__name__}.{name}"
+    if field.kind not in ("number", "seed", "tuple"):
+        raise TypingError(f"{where} is a {field.kind} and cannot be replaced")
+    if isinstance(given, types.Float) and not isinstance(wanted, types.Float):
+        raise TypingError(f"{where} is a whole number and cannot hold a float; start it as 0.0, not 0")
+    value = context.cast(builder, value, given, wanted)
+    if field.dtype == "bool":
+        value = builder.zext(value, _WORD)
+    for offset, item in enumerate(cgutils.unpack_tuple(builder, value) if field.kind == "tuple" else [value]):
+        builder.store(item, _slot(builder, pointer, field.slot + offset, item.type))
+
+
+@lower_builtin(Method, Method, types.VarArg(types.Any))
+def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    method = signature.args[0]
+    unbound = templates.signature(signature.return_type, method.view, *signature.args[1:])
+    function = context.get_function(method.function, unbound)
+    context.add_linking_libs(getattr(function, "libs", ()))
+    return function(builder, arguments)
+
+
+@templates.infer_global(operator.getitem)
+class _Lane(templates.AbstractTemplate):
+    def generic(self, arguments: Any, keywords: Any) -> Any:
+        view, lane = arguments
+        if isinstance(view, View) and isinstance(lane, types.Integer):
+            return templates.signature(view, view, types.intp)
+        return None
+
+
+@lower_builtin(operator.getitem, View, types.Integer)
+def _lane(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.gep(arguments[0], [arguments[1]], inbounds=True)
+
+
+@type_callable(fma)
+def _type_fma(context: Any) -> Any:
+    return lambda a, b, c: templates.signature(*[types.float64] * 4)
+
+
+@lower_builtin(fma, types.float64, types.float64, types.float64)
+def _fma(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.fma(*arguments)
+
+
+@cache
+def opener(view: View) -> Any:
+    """A compiled function from a block's words to the view of its first run."""
+
+    def first_run(typing_context: Any, words: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return context.make_array(words)(context, builder, arguments[0]).data
+
+        return view(words), generate
+
+    return intrinsic(first_run)
