@@ -1,0 +1,44 @@
+"""Simulate neuromodulator circuits that tune a reinforcement learner."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from neuromod import agents, plots, tasks
+    from neuromod.circuit import Circuit, load_circuit, parse_circuit
+    from neuromod.errors import DivergenceWarning, InputError
+    from neuromod.kernels import kernel
+    from neuromod.lab.experiment import Experiment
+    from neuromod.lab.experiment_file import load_experiment
+    from neuromod.lab.results import load, rerun, save, to_csv
+    from neuromod.lab.simulate import run, simulate
+    from neuromod.lab.statistics import mean_interval
+
+# Each name is imported when first used, so that starting up costs nothing.
+_MODULES = {"agents": "agents", "tasks": "tasks", "plots": "plots"}
+_HOMES = {
+    "circuit": ("Circuit", "load_circuit", "parse_circuit"),
+    "errors": ("DivergenceWarning", "InputError"),
+    "kernels": ("kernel",),
+    "lab.experiment": ("Experiment",),
+    "lab.experiment_file": ("load_experiment",),
+    "lab.results": ("load", "rerun", "save", "to_csv"),
+    "lab.simulate": ("run", "simulate"),
+    "lab.statistics": ("mean_interval",),
+}
+__all__ = [*_MODULES, *(name for names in _HOMES.values() for name in names)]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("neuromod-sim")
+    if name in _MODULES:
+        return import_module(f"neuromod.{_MODULES[name]}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"neuromod.{home}"), name)
+    raise AttributeError(f"module 'neuromod' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from numpy.typing import NDArray
 
 from neuromod.errors import InputError
-from neuromod.kernels import Part, Record, stream
+from neuromod.kernels import Part, Struct, stream
 from neuromod.tasks import Task
 
 META_PARAMETERS = ("alpha", "beta", "gamma")
@@ -28,9 +28,9 @@ class Transition(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """A table of the agent's that can be recorded: its dimensions, and how to get it from a run's state."""
+    """A table of the agent's that can be recorded: its dimensions' sizes, and how to get it from a run's state."""
 
-    dims: tuple[str, ...]
+    dims: dict[str, int]
     read: Callable[[Reader], NDArray[Any]]
 
 
@@ -76,6 +76,6 @@ class Agent(Part):
                 f"but those of {type(task).__name__} are {given}"
             )
 
-    def build(self, task: Task) -> Record:
+    def build(self, task: Task) -> Struct:
         modulated = dict.fromkeys((*META_PARAMETERS, "reward_baseline"), 0.0)
-        return self.record(random=stream(), **modulated | self.state(task))
+        return self.struct(random=stream(), **modulated | self.state(task))

@@ -1,10 +1,10 @@
 """Rules that give each state-action pair its own learning rate, as a factor on α."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from neuromod.kernels import Fraction, Part, Record, kernel
+from neuromod.kernels import Fraction, Part, Struct, kernel
 from neuromod.tasks import Task
 
 _LOWEST_RRASPN = 0.01
@@ -24,12 +24,14 @@ class StepSize(Part):
     def state(self, task: Task) -> dict[str, Any]:
         return {}
 
-    def build(self, task: Task) -> Record:
-        return self.record(**self.state(task))
+    def build(self, task: Task) -> Struct:
+        return self.struct(**self.state(task))
 
 
 class Uniform(StepSize):
     """The same learning rate everywhere."""
+
+    internal: ClassVar[bool] = True
 
     @kernel
     def factor(self, state: int, action: int, td_error: float, alpha: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuromod.agents.base import Reader
-from neuromod.kernels import Record, kernel
+from neuromod.kernels import Struct, kernel
 from neuromod.kernels.layout import Compiled
 
 # Settling this early loses at most three digits to cancellation.
@@ -90,11 +90,11 @@ class TracedTable(Table):
         self.count, self.pending, self.scale = kept, 0.0, 1.0
 
 
-def table(rows: int, columns: int, first: float, traced: bool) -> Record:
+def table(rows: int, columns: int, first: float, traced: bool) -> Struct:
     entries = np.full((rows, columns), first)
     if not traced:
-        return Record(Table, entries=entries)
-    return Record(
+        return Struct(Table, entries=entries)
+    return Struct(
         TracedTable,
         entries=entries,
         weights=np.zeros_like(entries),

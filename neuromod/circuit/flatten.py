@@ -42,7 +42,7 @@ class _Flattener:
         self.shared = _CONSTANTS | {name: name for name in file.parameters}
         for name, entry in file.parameters.items():
             with located(f"parameters.{name}"):
-                _check_free(name, "fixed")
+                _check_free(name, "fixed", "name", "text")
                 value = self.resolve(entry.value, self.shared)
                 model.parameters[name] = Parameter(expression=value, about=entry.about)
         for name, population in file.populations.items():

@@ -1,6 +1,7 @@
 """Refuses a time step at which the integration would blow up although the equations do not."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,30 +16,41 @@ _NUDGE = 1e-6
 # Growth per step beyond the equations' own that is put down to the finite differences.
 _TOLERANCE = 1e-4
 _NUMBERS_AT_ONCE = 200_000
+_MOST_REMEMBERED = 1_000
+
+_known_stable: set[tuple[Any, ...]] = set()
 
 
 
 def check_stability(circuit: Circuit, starts: Sequence[Mapping[str, Any]]) -> None:
     """Linearise the step and the equations around each start, at rest and with every signal at 1."""
-    model = circuit.model
-    if not model.states:
+    if not circuit.model.states:
         return
-    at_once = max(1, _NUMBERS_AT_ONCE // len(model.states) ** 2)
-    for first in range(0, len(starts), at_once):
-        chunk = starts[first : first + at_once]
-        values = {name: np.array([start[name] for start in chunk])[:, None, None] for name in chunk[0]}
+    fresh = {(circuit.text, *start.values()): start for start in starts}
+    for known in fresh.keys() & _known_stable:
+        del fresh[known]
+    at_once, pending = max(1, _NUMBERS_AT_ONCE // len(circuit.model.states) ** 2), list(fresh.values())
+    for first in range(0, len(pending), at_once):
         with np.errstate(all="ignore"):
-            step, flow = _jacobians(model, values)
-            finite = np.isfinite(step).all((-2, -1)) & np.isfinite(flow).all((-2, -1))
-            multipliers = np.linalg.eigvals(np.nan_to_num(step, posinf=0, neginf=0))
-            unstable = ~finite.any(1, keepdims=True) | finite & (multipliers.real.min(-1) < _TOLERANCE - 1)
-            growing = finite & (abs(multipliers).max(-1) > 1 + _TOLERANCE)
-            if growing.any():
-                rates = np.linalg.eigvals(flow[growing]).real.max(-1)
-                true_growth = np.exp(np.maximum(rates, 0) * np.broadcast_to(values[STEP][:, 0], growing.shape)[growing])
-                unstable[growing] |= abs(multipliers[growing]).max(-1) > true_growth * (1 + _TOLERANCE)
-        for point, condition in np.argwhere(unstable)[:1]:
-            raise _explained(circuit, step[point, condition], flow[point, condition], chunk[point][STEP])
+            _check(circuit, pending[first : first + at_once])
+    if len(_known_stable) < _MOST_REMEMBERED:
+        _known_stable.update(islice(fresh, 100))
+
+
+def _check(circuit: Circuit, starts: Sequence[Mapping[str, Any]]) -> None:
+    values = {name: np.array([start[name] for start in starts])[:, None, None] for name in starts[0]}
+    dt = values[STEP][:, 0]
+    step, flow = _jacobians(circuit.model, values)
+    finite = np.isfinite(step).all((-2, -1)) & np.isfinite(flow).all((-2, -1))
+    multipliers = np.linalg.eigvals(np.where(finite[..., None, None], step, 0))
+    growth = abs(multipliers).max(-1)
+    unstable = ~finite.any(1, keepdims=True) | (multipliers.real.min(-1) < _TOLERANCE - 1)
+    if (growing := growth > 1 + _TOLERANCE).any():
+        rates = np.zeros_like(growth)
+        rates[growing] = np.linalg.eigvals(flow[growing]).real.max(-1)
+        unstable |= growth > np.exp(np.maximum(rates, 0) * dt) * (1 + _TOLERANCE)
+    for start, condition in np.argwhere(unstable)[:1]:
+        raise _explained(circuit, step[start, condition], flow[start, condition], starts[start][STEP])
 
 
 def _jacobians(model: Model, values: dict[str, Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -1,9 +1,10 @@
 """Where an intervention can reach into the loop, and what the engine asks of one."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from neuromod.circuit import Circuit
-from neuromod.kernels import Part, Record, kernel
+from neuromod.kernels import Part, Struct, kernel
 from neuromod.tasks import Task
 
 
@@ -31,11 +32,14 @@ class Hook(Part):
     def sites(self, circuit: Circuit) -> tuple[Site, ...]:
         raise NotImplementedError
 
+    def check(self, task: Task, circuit: Circuit, steps: int | None, together: Sequence["Hook"]) -> None:
+        """Raise InputError unless this fits a run of `steps`, with all the hooks in `together`."""
+
     def state(self, task: Task, circuit: Circuit) -> dict[str, Any]:
         return {}
 
-    def build(self, task: Task, circuit: Circuit) -> Record:
-        return self.record(**{"gain": 1.0, "offset": 0.0} | self.state(task, circuit))
+    def build(self, task: Task, circuit: Circuit) -> Struct:
+        return self.struct(**{"gain": 1.0, "offset": 0.0} | self.state(task, circuit))
 
     @kernel
     def before_step(self, step: float) -> None:

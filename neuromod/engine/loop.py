@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from neuromod.agents import Transition
 from neuromod.kernels import clip, kernel
-from neuromod.kernels.layout import Compiled
+from neuromod.kernels.layout import LANES, Compiled
 
 # The stages, in their order within a step. Python can ask for any of them alone.
 START, READ_OUT, ACT, STEP_TASK, LEARN, ADVANCE, RECORD, RESTART = (1 << stage for stage in range(8))
@@ -37,6 +37,7 @@ class Loop(Compiled):
         episodes: NDArray[np.float64],
     ) -> int:
         """Take the steps from `first` up to `last`, and return the step reached, which may be an earlier one."""
+        lanes = min(lanes, LANES)  # It never is more, but the compiler vectorises more if it knows.
         if stages & START:
             for lane in range(lanes):
                 self[lane].restart()

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from neuromod.kernels import Constant, Record, Vector, exp, kernel, stream
+from neuromod.kernels import Constant, Struct, Vector, exp, kernel, stream
 from neuromod.kernels.layout import Compiled
 from neuromod.tasks import Task
 
@@ -85,11 +85,11 @@ class Direct(Compiled):
         return True
 
 
-def policy_record(task: Task, needs_probability: bool = False, needs_variance: bool = False) -> Record:
+def policy_struct(task: Task, needs_probability: bool = False, needs_variance: bool = False) -> Struct:
     common = {"probability": 1.0, "variance": 0.0}
     if task.observed:
-        return Record(Direct, observation=(0.0,) * len(task.observed), action=0.0, **common)
-    return Record(
+        return Struct(Direct, observation=(0.0,) * len(task.observed), action=0.0, **common)
+    return Struct(
         Softmax,
         observation=0,
         action=0,

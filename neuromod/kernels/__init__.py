@@ -4,7 +4,7 @@ Importing this package does not import Numba; the first compilation does.
 """
 
 from neuromod.kernels.decorator import kernel
-from neuromod.kernels.layout import Constant, Record, Vector, shared
+from neuromod.kernels.layout import Constant, Struct, Vector, shared
 from neuromod.kernels.maths import clip, exp, log
 from neuromod.kernels.part import Array, Count, Fraction, NonNegative, Part, Positive, Real
 from neuromod.kernels.random import stream
@@ -18,7 +18,7 @@ __all__ = [
     "Part",
     "Positive",
     "Real",
-    "Record",
+    "Struct",
     "Vector",
     "clip",
     "exp",

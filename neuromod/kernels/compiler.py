@@ -1,4 +1,4 @@
-"""Compiles a record's kernel into a function that Python can call, through the disk cache."""
+"""Compiles a struct's kernel into a function that Python can call, through the disk cache."""
 
 import pickle
 import sys

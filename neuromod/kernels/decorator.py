@@ -1,7 +1,7 @@
 """The `kernel` decorator."""
 
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import update_wrapper
 from types import MethodType
 from typing import Any, TypeVar, cast
 
@@ -15,8 +15,8 @@ class Kernel:
         self.py_func = function
         update_wrapper(self, function)
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.py_func(*arguments)
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.py_func(*arguments, **keywords)
 
     def __get__(self, instance: object, owner: type) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -24,21 +24,12 @@ class Kernel:
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self.py_func,)
 
-    @cached_property
-    def dispatcher(self) -> Any:
-        from numba import njit
-
-        # No fastmath: it would let a run's rounding depend on which vector lane it lands in.
-        options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-        return njit(forceinline=True, **options)(self.py_func)
-
     @property
     def _numba_type_(self) -> Any:
-        return self.dispatcher._numba_type_
+        from neuromod.kernels.calls import Call
+        from neuromod.kernels.fingerprint import kernel_fingerprint
 
-    def forget(self) -> None:
-        """Drop the compiled code, after something that it calls has changed."""
-        vars(self).pop("dispatcher", None)
+        return Call(f"{self.py_func.__name__}_{kernel_fingerprint(self)[:16]}", self)
 
 
 def kernel(function: Function) -> Function:

@@ -1,6 +1,7 @@
 """A digest of all the source that goes into compiled code, so that an edit never meets old machine code."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from hashlib import sha256
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -24,12 +25,30 @@ def kernels_of(owner: type) -> dict[str, Kernel]:
 
 
 def fingerprint(layout: Layout) -> str:
+    return _remembered(layout) if _cannot_change(layout) else _fingerprint(layout)
+
+
+@lru_cache(maxsize=1024)
+def _cannot_change(layout: Layout) -> bool:
+    """A user's kernels can be edited while the program runs, as in a notebook; ours are taken not to be."""
+    owners = [layout.owner, *(field.detail.owner for field in layout.paths.values() if field.kind == "struct")]
+    return all(owner.__module__.startswith("neuromod.") for owner in owners)
+
+
+def _fingerprint(layout: Layout) -> str:
     fields = [
-        (name, field.slot, fingerprint(field.detail)) if field.kind == "record" else (name, *field)
+        (name, field.slot, fingerprint(field.detail)) if field.kind == "struct" else (name, *field)
         for name, field in layout.fields.items()
     ]
-    methods = [(name, _describe(method, (), ())) for name, method in kernels_of(layout.owner).items()]
+    methods = [(name, kernel_fingerprint(method)) for name, method in kernels_of(layout.owner).items()]
     return digest(source_digest(*_OUR_KERNELS), layout.owner.__name__, fields, methods)
+
+
+_remembered = lru_cache(maxsize=1024)(_fingerprint)
+
+
+def kernel_fingerprint(kernel: Kernel) -> str:
+    return digest(_describe(kernel, (), ()))
 
 
 def _describe(value: Any, attributes: tuple[str, ...], within: tuple[Any, ...]) -> Any:
@@ -68,13 +87,10 @@ def _describe_function(holder: Any, function: FunctionType, within: tuple[Any, .
     bodies = [(code.co_code, code.co_varnames) for code in codes]
     options = getattr(holder, "targetoptions", None)
     current = digest(bodies, names, literals, options, [_describe(value, names, within) for value in used])
-    # Numba froze the old helpers and constants into this function when it first compiled it.
-    if _last_seen.get(holder) != current:
+    # A helper under `njit` has the helpers and constants of its first compilation frozen into it.
+    if hasattr(holder, "recompile") and _last_seen.get(holder) != current:
         _last_seen[holder] = current
-        if isinstance(holder, Kernel):
-            holder.forget()
-        elif hasattr(holder, "recompile"):
-            holder.recompile()
+        holder.recompile()
     return current
 
 

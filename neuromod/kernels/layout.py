@@ -7,7 +7,8 @@ A table lives outside the block: its two slots hold its address and its length.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from struct import pack
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,9 +18,11 @@ from neuromod.errors import InputError
 
 LANES = 32
 
+_FLOAT, _INTEGER = partial(pack, "=d"), partial(pack, "=q")
+
 
 class Compiled:
-    """A class whose kernels act on a `Record`: inside them, `self` has the record's fields."""
+    """A class whose kernels act on a `Struct`: inside them, `self` has the struct's fields."""
 
     if TYPE_CHECKING:
 
@@ -52,46 +55,47 @@ def shared(table: ArrayLike) -> NDArray[Any]:
 
 
 class Field(NamedTuple):
-    kind: Literal["number", "seed", "tuple", "vector", "table", "constant", "record"]
+    kind: Literal["number", "seed", "tuple", "vector", "table", "constant", "struct"]
     slot: int
     dtype: str = "float64"
-    # A tuple's or vector's length, a table's shape after its first axis, a constant, or a record's layout.
+    # A tuple's or vector's length, a table's shape after its first axis, a constant, or a struct's layout.
     detail: Any = None
     writable: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The fields of a record without their values: all that compiled code depends on. Equal ones are identical."""
+    """The fields of a struct without their values: all that compiled code depends on. Equal ones are identical."""
 
     owner: type
     fields: dict[str, Field]
+    slots: int
 
     @cached_property
     def paths(self) -> dict[str, Field]:
-        """Every field at any depth by its dotted path, with its slot counted from this record's first."""
+        """Every field at any depth by its dotted path, with its slot counted from this struct's first."""
         found = {}
         for name, field in self.fields.items():
             found[name] = field
-            if field.kind == "record":
+            if field.kind == "struct":
                 for path, inner in field.detail.paths.items():
                     found[f"{name}.{path}"] = inner._replace(slot=field.slot + inner.slot)
         return found
 
 
 @lru_cache(maxsize=1024)
-def _layout(owner: type, fields: tuple[tuple[str, Field], ...]) -> Layout:
-    return Layout(owner, dict(fields))
+def _layout(owner: type, fields: tuple[tuple[str, Field], ...], slots: int) -> Layout:
+    return Layout(owner, dict(fields), slots)
 
 
-class Record:
+class Struct:
     """The fields of one run at their first values, and the class whose kernels act on them."""
 
     def __init__(self, owner: type, /, **values: Any) -> None:
         self.values = values
         self._words: list[bytes] = []
         fields = tuple((name, self._place(owner, name, value)) for name, value in values.items())
-        self.layout = _layout(owner, fields)
+        self.layout = _layout(owner, fields, len(self._words))
 
     @property
     def words(self) -> NDArray[np.int64]:
@@ -102,42 +106,40 @@ class Record:
         for name, value in self.values.items():
             if isinstance(value, np.ndarray):
                 yield name, value
-            elif isinstance(value, Record):
+            elif isinstance(value, Struct):
                 yield from ((f"{name}.{path}", table) for path, table in value.tables())
 
     def _place(self, owner: type, name: str, value: Any) -> Field:
         slot = len(self._words)
         match value:
             case float() | np.floating():
-                self._add(np.float64, value)
+                self._words.append(_FLOAT(value))
                 return Field("number", slot)
             case bool() | np.bool_():
-                self._add(np.int64, value)
+                self._words.append(_INTEGER(int(value)))
                 return Field("number", slot, "bool")
             case int() | np.integer():
-                self._add(np.int64, value)
+                self._words.append(_INTEGER(int(value)))
                 return Field("number", slot, "int64")
-            case Record():
+            case Struct():
                 self._words += value._words
-                return Field("record", slot, detail=value.layout)
+                return Field("struct", slot, detail=value.layout)
             case Constant(constant):
                 return Field("constant", slot, type(constant).__name__, constant, writable=False)
             case Seed():
-                self._add(np.int64, 0)
+                self._words.append(_INTEGER(0))
                 return Field("seed", slot, "uint64")
             case Vector(length):
-                self._add(np.float64, *[0] * length)
+                self._words += [_FLOAT(0)] * length
                 return Field("vector", slot, detail=length)
             case tuple() if value and all(isinstance(item, float) for item in value):
-                self._add(np.float64, *value)
+                self._words += map(_FLOAT, value)
                 return Field("tuple", slot, detail=len(value))
             case np.ndarray() if value.ndim and value.dtype.kind in "biuf":
-                self._add(np.int64, 0, len(value))
+                self._words += _INTEGER(0), _INTEGER(len(value))
                 return Field("table", slot, value.dtype.name, value.shape[1:], value.flags.writeable)
         raise InputError(
             f"{owner.__name__}.{name} is a {type(value).__name__}; compiled state can be "
             "a number, a tuple of floats or a NumPy array of numbers"
         )
 
-    def _add(self, kind: type[np.generic], *numbers: Any) -> None:
-        self._words += [kind(number).tobytes() for number in numbers]

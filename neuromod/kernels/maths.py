@@ -17,10 +17,14 @@ _LOG2_E = 1 / math.log(2)
 _ROUNDER = 1.5 * 2**52
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_EXP_LOWEST, _EXP_HIGHEST = -708.0, math.log(np.finfo(float).max)
 _SMALLEST_NORMAL = float(np.finfo(float).tiny)
-# Taylor series of exp r, doubled, and of artanh(s) / s in s².
-_EXP_SERIES = tuple(2 / math.factorial(power) for power in range(14))
+# Chebyshev interpolation of 2 (exp r − 1 − r) / r² on |r| ≤ ln 2 / 2, in rising powers.
+_EXP_FIT = (
+    *(1.0000000000000002, 0.33333333333333337, 0.08333333333324833, 0.01666666666666013),
+    *(0.0027777777834393437, 0.0003968253972608109, 4.9603042644737384e-05),
+    *(5.511453696062005e-06, 5.524015175996673e-07, 5.020075166512247e-08),
+)
+# Taylor series of artanh(s) / s, in s².
 _ARTANH_SERIES = tuple(1 / (2 * power + 1) for power in range(11))
 
 
@@ -39,22 +43,18 @@ def clip(x: float, lowest: float, highest: float) -> float:
 @kernel
 def exp(x: float) -> float:
     """eˣ to within two units in the last place; 0 where it would be under 1e-307."""
-    c = _EXP_SERIES
-    rounded = fma(x, _LOG2_E, _ROUNDER)
-    exponent = rounded - _ROUNDER
+    # At these ends the scale below comes out as 0, or the product overflows, as it should.
+    x = clip(x, -708.4, 710.0)
+    rounded = fma(x, _LOG2_E, _ROUNDER + 1022.0)
+    exponent = rounded - (_ROUNDER + 1022.0)
     r = fma(exponent, -_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
-    # Terms are paired so that they do not all wait for each other.
-    r2 = r * r
-    r4 = r2 * r2
-    low = fma(fma(c[5], r, c[4]), r2, fma(c[3], r, c[2]))
-    middle = fma(fma(c[9], r, c[8]), r2, fma(c[7], r, c[6]))
-    high = fma(fma(c[13], r, c[12]), r2, fma(c[11], r, c[10]))
-    doubled = fma(fma(fma(high, r4, middle), r4, low), r2, c[1] * r) + c[0]
+    # Odd and even terms are summed apart, so that they do not all wait for each other.
+    c, z = _EXP_FIT, r * r
+    even = fma(fma(fma(fma(c[8], z, c[6]), z, c[4]), z, c[2]), z, c[0])
+    odd = fma(fma(fma(fma(c[9], z, c[7]), z, c[5]), z, c[3]), z, c[1])
+    doubled = fma(fma(odd, r, even), z, r + r) + 2.0
     # Half the power of two, because the whole of it can overflow where the result does not.
-    half_scale = np.int64((np.float64(rounded).view(np.int64) + 1022) << 52).view(np.float64)
-    result = doubled * half_scale
-    result = 0.0 if x < _EXP_LOWEST else result
-    return math.inf if x > _EXP_HIGHEST else result
+    return doubled * np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
 
 
 @kernel

@@ -6,32 +6,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuromod.kernels.layout import LANES, Record
+from neuromod.kernels.layout import LANES, Struct
 from neuromod.kernels.random import first_counters
 
 _CACHE_LINE_WORDS = 8
 
 
 class Memory:
-    """The state of up to `LANES` runs. Each group is a record and the numbers of the runs that start from it.
+    """The state of up to `LANES` runs. Each group is a struct and the numbers of the runs that start from it.
 
-    All the records have the same layout, but their values and the lengths of their tables may differ.
+    All the structs have the same layout, but their values and the lengths of their tables may differ.
     """
 
-    def __init__(self, groups: Sequence[tuple[Record, range]], seed: int) -> None:
+    def __init__(self, groups: Sequence[tuple[Struct, range]], seed: int) -> None:
         self.layout = groups[0][0].layout
         runs = np.concatenate([np.arange(numbers.start, numbers.stop) for _, numbers in groups])
         self.lanes = len(runs)
-        self.words = _aligned(len(groups[0][0].words))
+        self.words = _aligned(self.layout.slots + 1)
+        self.words[-1] = self.words.ctypes.data
         # Compiled code holds only the addresses of these, so they live as long as the block does.
         self._tables: dict[str, list[NDArray[Any]]] = {}
         self.groups: list[slice] = []
         first = 0
-        for record, numbers in groups:
+        for struct, numbers in groups:
             lanes = slice(first, first := first + len(numbers))
             self.groups.append(lanes)
-            self.words[:, lanes] = record.words[:, None]
-            for path, table in record.tables():
+            self.words[:-1, lanes] = struct.words[:, None]
+            for path, table in struct.tables():
                 self.set_table(path, lanes, table)
         for path, field in self.layout.paths.items():
             if field.kind == "seed":

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from neuromod.errors import invalid, located
-from neuromod.kernels.layout import Compiled, Record, shared
+from neuromod.kernels.layout import Compiled, Struct, shared
 
 
 def _not_boolean(value: Any) -> Any:
@@ -63,11 +63,11 @@ class Part(Compiled):
         """A copy with some parameters changed."""
         return type(self)(**self.parameters() | changes)
 
-    def record(self, **state: Any) -> Record:
+    def struct(self, /, **state: Any) -> Struct:
         """What this part's kernels see as `self`: its numeric parameters and the given state."""
         numeric = (int, float, np.ndarray)
         numbers = {name: value for name, value in self.parameters().items() if isinstance(value, numeric)}
-        return Record(type(self), **numbers | state)
+        return Struct(type(self), **numbers | state)
 
 
 def _reporting(initialise: Callable[..., None]) -> Callable[..., None]:

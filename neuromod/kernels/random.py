@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuromod.kernels.decorator import kernel
-from neuromod.kernels.layout import Compiled, Record, Seed
+from neuromod.kernels.layout import Compiled, Struct, Seed
 from neuromod.kernels.maths import log
 
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
@@ -37,9 +37,9 @@ class Stream(Compiled):
         return radius * math.cos(2.0 * math.pi * self.uniform())
 
 
-def stream() -> Record:
+def stream() -> Struct:
     """State for a source of noise. Its draws depend only on the seed, the run and the field's path."""
-    return Record(Stream, counter=Seed())
+    return Struct(Stream, counter=Seed())
 
 
 def first_counters(seed: int, runs: NDArray[np.int64], source: str) -> NDArray[np.uint64]:

@@ -1,7 +1,7 @@
 """Teaches Numba the type of `self` in a kernel: a pointer to one run's lane of a block.
 
 `view.field` reads or writes a slot, `view.method(...)` calls a kernel of the layout's class,
-and `view[i]` is the same record of the run i lanes further on.
+and `view[i]` is the same struct of the run i lanes further on.
 """
 
 import operator
@@ -16,12 +16,12 @@ from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing import templates
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, register_model
 
 from neuromod.errors import unknown
+from neuromod.kernels.calls import Call, PointerModel
 from neuromod.kernels.fingerprint import fingerprint, kernels_of
 from neuromod.kernels.layout import LANES, Field, Layout
-from neuromod.kernels.maths import fma
 
 _WORD = ir.IntType(64)
 
@@ -34,45 +34,12 @@ class View(types.Type):
         # Numba tells types apart by name, so edited kernels get a new type and are compiled afresh.
         super().__init__(f"{layout.owner.__name__}_{fingerprint(layout)[:16]}")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Stored machine code mentions its types but needs only their names.
-        return types.Opaque, (self.name,)
 
-
-class Method(types.Callable):
-    """A kernel bound to a view."""
-
-    def __init__(self, view: View, name: str) -> None:
-        self.view, self.method = view, name
-        super().__init__(f"{view.name}.{name}")
-
-    @property
-    def function(self) -> Any:
-        return typeof(self.view.kernels[self.method])
-
-    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
-        if keywords:
-            raise TypingError(f"pass the arguments of {self.method} by position")
-        plain = [types.unliteral(argument) for argument in arguments]
-        signature = self.function.get_call_type(context, (self.view, *plain), {})
-        return templates.signature(signature.return_type, *signature.args[1:], recvr=self)
-
-    def get_call_signatures(self) -> tuple[tuple[()], bool]:
-        return (), True
-
-    def get_impl_key(self, signature: Any) -> type:
-        return Method
-
-
-@register_model(View)
-@register_model(Method)
-class _Pointer(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _WORD.as_pointer())
+register_model(View)(PointerModel)
 
 
 def _type_of(field: Field) -> Any:
-    if field.kind == "record":
+    if field.kind == "struct":
         return View(field.detail)
     if field.kind == "constant":
         return typeof(field.detail)
@@ -95,7 +62,7 @@ class _Attributes(templates.AttributeTemplate):
         if name in view.field_types:
             return view.field_types[name]
         if name in view.kernels:
-            return Method(view, name)
+            return Call(f"{view.name}.{name}", view.kernels[name], view)
         missing = unknown("field or kernel", name, [*view.field_types, *view.kernels])
         raise TypingError(f"{view.layout.owner.__name__}: {missing}")
 
@@ -125,7 +92,7 @@ def _read(context: Any, builder: Any, view: View, pointer: Any, name: str) -> An
     field, numba_type = view.layout.fields[name], view.field_types[name]
     first = _slot(builder, pointer, field.slot)
     match field.kind:
-        case "record":
+        case "struct":
             return first
         case "constant":
             return context.get_constant(numba_type, field.detail)
@@ -161,15 +128,6 @@ def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str
         builder.store(item, _slot(builder, pointer, field.slot + offset, item.type))
 
 
-@lower_builtin(Method, Method, types.VarArg(types.Any))
-def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    method = signature.args[0]
-    unbound = templates.signature(signature.return_type, method.view, *signature.args[1:])
-    function = context.get_function(method.function, unbound)
-    context.add_linking_libs(getattr(function, "libs", ()))
-    return function(builder, arguments)
-
-
 @templates.infer_global(operator.getitem)
 class _Lane(templates.AbstractTemplate):
     def generic(self, arguments: Any, keywords: Any) -> Any:
@@ -184,23 +142,19 @@ def _lane(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(arguments[0], [arguments[1]], inbounds=True)
 
 
-@type_callable(fma)
-def _type_fma(context: Any) -> Any:
-    return lambda a, b, c: templates.signature(*[types.float64] * 4)
-
-
-@lower_builtin(fma, types.float64, types.float64, types.float64)
-def _fma(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.fma(*arguments)
-
-
 @cache
 def opener(view: View) -> Any:
     """A compiled function from a block's words to the view of its first run."""
 
     def first_run(typing_context: Any, words: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return context.make_array(words)(context, builder, arguments[0]).data
+            # Told that the whole block can be read, LLVM vectorises loops whose loads are under an `if`.
+            # It takes that only from a loaded pointer, so the block's last slot holds the block's address.
+            data = context.make_array(words)(context, builder, arguments[0]).data
+            pointer = builder.load(_slot(builder, data, view.layout.slots, _WORD.as_pointer()))
+            for promise, size in ("dereferenceable", 8 * LANES * view.layout.slots), ("align", 64):
+                pointer.set_metadata(promise, builder.module.add_metadata([_WORD(size)]))
+            return pointer
 
         return view(words), generate
 

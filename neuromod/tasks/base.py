@@ -1,12 +1,13 @@
 """The contract of a task."""
 
 from dataclasses import field
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from neuromod.errors import InputError, located, unknown
-from neuromod.kernels import Part, Positive, Record, kernel, stream
+from neuromod.kernels import Part, Positive, Struct, kernel, stream
 
 # The observation reached, the reward, whether the episode terminated, and whether it was cut short.
 Outcome = tuple[Any, float, bool, bool]
@@ -26,6 +27,8 @@ class Task(Part):
     # A continuous task names the floats that it shows, and takes a float as its action.
     observed: ClassVar[tuple[str, ...]] = ()
     episodic: ClassVar[bool] = False
+    # Whether the study that the task comes from carried eligibility traces over into the next episode.
+    keeps_traces: ClassVar[bool] = False
     # Fields of the state that are kept at the end of each episode.
     episode_fields: ClassVar[tuple[str, ...]] = ()
 
@@ -38,7 +41,7 @@ class Task(Part):
 
     def __post_init__(self) -> None:
         self.check()
-        self.phases()
+        self.phases  # noqa: B018 (making them checks them)
 
     def check(self) -> None:
         """Raise InputError if the parameters do not fit together."""
@@ -51,14 +54,19 @@ class Task(Part):
         """The best long-run mean reward per step, if it is known, before any of `changes`."""
         return None
 
+    @cached_property
+    def known_optimum(self) -> float | None:
+        return self.optimum()
+
     @kernel
     def succeeded(self, terminated: bool) -> bool:
         """Whether the episode that has just ended counts as a success."""
         return terminated
 
-    def build(self) -> Record:
-        return self.record(random=stream(), **self.state())
+    def build(self) -> Struct:
+        return self.struct(random=stream(), **self.state())
 
+    @cached_property
     def phases(self) -> dict[int, "Task"]:
         """The task as it stands from each step of `changes` on."""
         phases: dict[int, Task] = {}
@@ -69,10 +77,15 @@ class Task(Part):
                 for name in values.keys() - changeable:
                     raise unknown("parameter", name, changeable)
                 current = phases[step] = current.replace(**values, changes={})
-                if not self.observed and (current.states, current.actions) != (self.states, self.actions):
+                if current._structure() != self._structure():
                     raise InputError("the numbers of states and actions cannot change during a run")
         return phases
 
+    def _structure(self) -> tuple[Any, ...]:
+        struct = self.build()
+        sizes = [len(table) for _, table in struct.tables() if table.flags.writeable]
+        return struct.layout, sizes, self.observed or (self.states, self.actions)
+
     def final(self, steps: int) -> "Task":
         """The task as it stands at the end of a run of `steps`."""
-        return [self, *(phase for step, phase in self.phases().items() if step < steps)][-1]
+        return [self, *(phase for step, phase in self.phases.items() if step < steps)][-1]

@@ -13,7 +13,7 @@ from neuromod.circuit.expressions import FUNCTIONS, evaluate
 from neuromod.circuit.model import READOUTS
 from neuromod.engine.circuit_source import CircuitSource
 from neuromod.engine.hooks import Hook, Site
-from neuromod.kernels import Record, clip, exp, kernel, log, stream
+from neuromod.kernels import Struct, clip, exp, kernel, log, stream
 from neuromod.kernels.layout import Compiled
 from neuromod.tasks import Task
 
@@ -59,13 +59,13 @@ def _generate(circuit: Circuit, sites: tuple[tuple[Site, ...], ...]) -> _Generat
     return _generated[key]
 
 
-def circuit_record(
+def circuit_struct(
     circuit: Circuit,
     values: Mapping[str, Any],
     meta_parameters: Mapping[str, float],
     hooks: Sequence[Hook],
     task: Task,
-) -> Record:
+) -> Struct:
     """`values` are the circuit's `starting_values`."""
     model = circuit.model
     hooks = sorted(hooks, key=lambda hook: hook.precedence)
@@ -79,4 +79,4 @@ def circuit_record(
         fields |= {f"stored_{name}": 0.0, f"ends_{name}": 0.0, f"random_{name}": stream()}
     fields |= {f"hook{number}": hook.build(task, circuit) for number, hook in enumerate(hooks)}
     fields |= {f"observed_{name}": 0.0 for name in (*model.variables, *model.measures)}
-    return Record(generated.kernels, **fields)
+    return Struct(generated.kernels, **fields)

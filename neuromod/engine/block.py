@@ -1,0 +1,107 @@
+"""A block of runs that share compiled code, which Python can advance, pause and inspect."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuromod.engine import loop, variables
+from neuromod.engine.schedule import Schedule
+from neuromod.engine.setup import Setup
+from neuromod.errors import InputError
+from neuromod.kernels.memory import Memory
+
+
+class Group(NamedTuple):
+    """Some runs of one setup, by number."""
+
+    setup: Setup
+    runs: range
+
+
+class Block:
+    """Owns all the state of its runs. `samples` is by (variable, run, interval), as `schedule.gathered` lists them."""
+
+    def __init__(self, groups: Sequence[Group], schedule: Schedule, samples: NDArray[np.float64]) -> None:
+        from neuromod.kernels.compiler import compiled
+
+        self.groups, self.schedule, self.samples = groups, schedule, samples
+        self.memory = memory = Memory([(group.setup.struct, group.runs) for group in groups], schedule.seed)
+        self.step = 0
+        self.episodes = np.full((len(schedule.per_episode), memory.lanes, schedule.episodes or 0), np.nan)
+        memory["steps"][:] = schedule.steps or 0
+        memory["record_every"][:] = memory["next_sample"][:] = schedule.record_every
+        memory["pause_each_episode"][:] = bool(schedule.snapshots)
+        setup = groups[0].setup
+        self._sample_slots = self._slots(schedule.gathered, variables.sampled(setup, memory.layout))
+        self._episode_slots = self._slots(schedule.per_episode, variables.per_episode(setup))
+        self._changes = sorted(
+            ((step, lanes, task) for group, lanes in self.placed() for step, task in group.setup.task.phases.items()),
+            key=lambda change: -change[0],
+        )
+        self._main = compiled(memory.layout, loop.MAIN_ARGUMENTS)
+        self._apply_changes()
+        self.take(loop.START, 0)
+
+    def placed(self) -> list[tuple[Group, slice]]:
+        """Each group with its lanes."""
+        return list(zip(self.groups, self.memory.groups, strict=True))
+
+    def _slots(self, names: Sequence[str], sources: dict[str, variables.Source]) -> NDArray[np.int64]:
+        # In a sweep, a variable that only other settings have is recorded as NaN.
+        fields = [self.memory.layout.paths[sources[name].path if name in sources else "absent"] for name in names]
+        return np.array([(field.slot, field.dtype != "float64") for field in fields], np.int64).reshape(-1, 2)
+
+    def take(self, stages: int, count: int = 1) -> int:
+        """Apply some stages of the next `count` steps, and return the step reached without moving on to it."""
+        return self._main(
+            self.memory.words,
+            self.memory.lanes,
+            stages,
+            self.step,
+            self.step + count,
+            self._sample_slots,
+            self.samples,
+            self._episode_slots,
+            self.episodes,
+        )
+
+    def steps_until(self, last: int) -> int:
+        """Take whole steps, with no change of task among them. An episode's end may stop them early."""
+        return self.take(loop.WHOLE_STEP, last - self.step)
+
+    def advance(self, last: int) -> None:
+        """Move on towards step `last`, as far as the next pause."""
+        self.step = self.steps_until(min(last, self._changes[-1][0]) if self._changes else last)
+        self._apply_changes()
+        if self.memory["strayed"].any():
+            task = next(group.setup.task for group, lanes in self.placed() if self.memory["strayed"][lanes].any())
+            raise InputError(f"{type(task).__name__} gave an observation outside 0 to {task.states - 1}")
+
+    def _apply_changes(self) -> None:
+        while self._changes and self._changes[-1][0] <= self.step:
+            _, lanes, task = self._changes.pop()
+            state = task.state()
+            for name, value in task.build().values.items():
+                # Parameters and the tables made from them change; what a run has done so far does not.
+                if isinstance(value, np.ndarray) and not value.flags.writeable:
+                    self.memory.set_table(f"task.{name}", lanes, value)
+                elif name not in state and isinstance(value, int | float):
+                    self.memory[f"task.{name}"][lanes] = value
+
+    def snapshot(self, into: dict[str, NDArray[Any]], lanes: Sequence[int], indices: Sequence[int]) -> None:
+        """Copy the agents' tables of some runs into arrays by (run, index, …)."""
+        for group, placed in self.placed():
+            tables = group.setup.snapshots
+            for lane, index in zip(lanes, indices, strict=True):
+                if placed.start <= lane < placed.stop:
+                    for name in into.keys() & tables.keys():
+                        table = tables[name].read(partial(self._read, lane))
+                        into[name][(lane, index, *map(slice, table.shape))] = table
+
+    def _read(self, lane: int, name: str) -> Any:
+        path = f"agent.{name}"
+        is_table = self.memory.layout.paths[path].kind == "table"
+        return self.memory.table(path, lane) if is_table else self.memory[path][lane]

@@ -1,0 +1,91 @@
+"""Takes a block from its first step to its last, and gathers what the schedule keeps."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuromod.engine.block import Block, Group
+from neuromod.engine.schedule import Schedule
+from neuromod.engine.summaries import summarise
+from neuromod.errors import InputError
+
+# Python gets control back this often, to show progress and to notice Ctrl+C.
+_RUN_STEPS_PER_CALL = 1_000_000
+MOST_STEPS_PER_EPISODE = 10_000_000
+
+Arrays = dict[str, NDArray[Any]]
+# Told how many steps or episodes have just been done, summed over runs. It raises to stop the work.
+Report = Callable[[float], None]
+
+
+def empty_arrays(schedule: Schedule, runs: int) -> Arrays:
+    """Room for everything whose size is known beforehand. `samples` is by (variable, run, interval)."""
+    count = schedule.episodes or schedule.sample_count
+    arrays = {name: np.full((runs, count, *shape), np.nan) for name, shape in schedule.snapshots.items()}
+    arrays |= {name: np.empty((runs, count)) for name in schedule.per_episode}
+    arrays |= {name: np.empty(runs) for name in schedule.summaries}
+    samples = np.empty((len(schedule.samples), runs, schedule.sample_count))
+    return arrays | {"diverged": np.zeros(runs, bool), "samples": samples}
+
+
+def drive(
+    groups: Sequence[Group], schedule: Schedule, into: Arrays, report: Report, kind: type[Block] = Block
+) -> NDArray[np.float64]:
+    """Fill `into`, a block's share of `empty_arrays`, and return the samples, as long as its longest run."""
+    kept, lanes = len(schedule.samples), len(into["diverged"])
+    samples = into["samples"]
+    if len(schedule.gathered) > kept:
+        samples = np.empty((len(schedule.gathered), lanes, schedule.sample_count))
+    block = kind(groups, schedule, samples)
+    if schedule.steps:
+        _run_steps(block, into, report)
+        if samples is not into["samples"]:
+            into["samples"][:] = samples[:kept]
+    else:
+        samples = _run_episodes(block, into, report)
+        for name, values in zip(schedule.per_episode, block.episodes, strict=True):
+            into[name][:] = values
+    for group, placed in block.placed():
+        courses = dict(zip(schedule.gathered, samples[:, placed], strict=True))
+        for name in schedule.summaries:
+            into[name][placed] = summarise(name, courses, schedule.sample_steps, group.setup.task)
+    return samples[:kept]
+
+
+def _run_steps(block: Block, into: Arrays, report: Report) -> None:
+    schedule, lanes = block.schedule, block.memory.lanes
+    tables, every = {name: into[name] for name in schedule.snapshots}, schedule.record_every
+    while (before := block.step) < schedule.length:
+        stride = every - before % every if tables else _RUN_STEPS_PER_CALL // lanes
+        block.advance(min(before + stride, schedule.length))
+        if tables and (block.step % every == 0 or block.step == schedule.length):
+            block.snapshot(tables, range(lanes), [(block.step - 1) // every] * lanes)
+        report((block.step - before) * lanes)
+    into["diverged"][:] = block.memory["poison"] != 0
+
+
+def _run_episodes(block: Block, into: Arrays, report: Report) -> NDArray[np.float64]:
+    """Runs finish at different steps. One that has finished is carried along, and nothing more of it is kept."""
+    schedule, memory, every = block.schedule, block.memory, block.schedule.record_every
+    tables = {name: into[name] for name in schedule.snapshots}
+    done, last_steps = np.zeros(memory.lanes, int), np.zeros(memory.lanes, int)
+    while (running := done < schedule.length).any():
+        room = block.samples.shape[2]
+        if block.step >= room * every:
+            block.samples = np.pad(block.samples, ((0, 0), (0, 0), (0, room + 1 + 10_000 // every)))
+        block.advance(min(block.step + _RUN_STEPS_PER_CALL // memory.lanes, block.samples.shape[2] * every))
+        reached = np.minimum(memory["episode"], schedule.length)
+        if tables:
+            ended = np.flatnonzero(reached > done)
+            block.snapshot(tables, ended.tolist(), done[ended].tolist())
+        last_steps[running] = block.step
+        into["diverged"][running] = memory["poison"][running] != 0
+        report((reached - done).sum())
+        done = reached
+        if (block.step - memory["episode_began"][running]).max() > MOST_STEPS_PER_EPISODE:
+            raise InputError(f"an episode went on for over {MOST_STEPS_PER_EPISODE:,} steps; give steps instead")
+    samples = block.samples[:, :, : block.step // every]
+    samples[:, np.arange(samples.shape[2]) >= (last_steps // every)[:, None]] = np.nan
+    return samples

@@ -1,0 +1,1 @@
+"""Experiments: their files, sweeps, results and statistics."""

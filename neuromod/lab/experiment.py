@@ -1,0 +1,82 @@
+"""An experiment: everything that decides a result, checked before any work is done."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from neuromod.agents import Agent
+from neuromod.engine.block import Group
+from neuromod.engine.hooks import Hook
+from neuromod.engine.setup import Setup
+from neuromod.errors import InputError, invalid, located
+from neuromod.kernels import Count
+from neuromod.lab.parts import as_circuit, as_part, as_parts, describe, dotted_keys
+from neuromod.lab.plan import Plan, make_plan
+from neuromod.lab.sweep import ROOTS, Sweep
+from neuromod.tasks import Task
+
+FORMAT_VERSION = 1
+
+_Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+
+
+class Protocol(BaseModel):
+    """The fields of an experiment other than its parts."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = 1
+    steps: Count | None = None
+    episodes: Count | None = None
+    runs: Count = 1
+    first_run: Annotated[int, Field(ge=0, le=10**15)] = 0
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    record: _Names | None = None
+    record_every: Count | None = None
+    sweep: dict[str, Any] | None = None
+
+
+class Experiment:
+    """Takes the keywords of `simulate` that decide the result. Parts may be objects, names or tables."""
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            self.protocol = protocol = Protocol(**{key: fields[key] for key in fields if key not in ROOTS})
+        except ValidationError as error:
+            raise invalid(error, [*Protocol.model_fields, *ROOTS]) from None
+        for required in ("task", "agent"):
+            if required not in fields:
+                raise InputError(f"{required} is required")
+        if (protocol.steps is None) == (protocol.episodes is None):
+            raise InputError("give either steps or episodes")
+        task, agent = as_part(fields["task"], Task), as_part(fields["agent"], Agent)
+        circuit = as_circuit(fields.get("circuit"))
+        with located("interventions"):
+            interventions = as_parts(fields.get("interventions"), Hook)
+        self.sweep = Sweep(Setup(task, agent, circuit, interventions), dotted_keys(protocol.sweep or {}))
+        self.total_runs = self.sweep.size * protocol.runs
+
+    @cached_property
+    def plan(self) -> Plan:
+        """What will be kept. Making it checks every setting of the sweep."""
+        p = self.protocol
+        return make_plan(self.sweep, p.seed, p.steps, p.episodes, p.record, p.record_every)
+
+    def work(self, rows: range) -> Iterator[Group]:
+        """The setups and run numbers of some rows, where the rows list every run of each point in turn."""
+        runs, first = self.protocol.runs, self.protocol.first_run
+        for point in range(rows.start // runs, -(-rows.stop // runs)):
+            start, stop = max(rows.start - point * runs, 0), min(rows.stop - point * runs, runs)
+            yield Group(self.sweep.setup(point), range(first + start, first + stop))
+
+    def specification(self) -> dict[str, Any]:
+        """Plain data, circuits' text included, from which `Experiment(**data)` makes this one again."""
+        sweep: dict[str, Any] = {}
+        for axis in self.sweep.axes:
+            settings = [dict(zip(axis.columns, row, strict=True)) for row in zip(*axis.columns.values(), strict=True)]
+            sweep[axis.name] = settings if axis.is_list_of_settings else axis.columns[axis.name]
+        parts: Mapping[str, Any] = {root: getattr(self.sweep.base, root) for root in ROOTS}
+        chosen = {"format_version": FORMAT_VERSION, "record_every": self.plan.schedule.record_every, "sweep": sweep}
+        return describe(dict(self.protocol) | {"record": list(self.plan.units)} | chosen | dict(parts))
