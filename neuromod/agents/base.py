@@ -28,9 +28,9 @@ class Transition(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """A table of the agent's that can be recorded: its dimensions' sizes, and how to get it from a run's state."""
+    """A table of the agent's that can be recorded: its labels by dimension, and how to get it from a run's state."""
 
-    dims: dict[str, int]
+    coordinates: dict[str, Any]
     read: Callable[[Reader], NDArray[Any]]
 
 

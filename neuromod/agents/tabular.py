@@ -15,8 +15,7 @@ class TabularAgent(Agent):
 
     `alpha` is the learning rate, `beta` the inverse temperature and `gamma` the discount factor.
     `trace_decay` is λ; traces replace, and are not cut after exploration. They are cleared at the end
-    of an episode unless `keep_traces`, which by default follows the task's protocol.
-    A `step_size` rule multiplies α for each state-action pair.
+    of an episode unless `keep_traces`. A `step_size` rule multiplies α for each state-action pair.
     """
 
     internal: ClassVar[bool] = True
@@ -27,17 +26,16 @@ class TabularAgent(Agent):
     trace_decay: Fraction = 0.0
     step_size: StepSize | None = None
     initial_value: Real = field(default=0.0, kw_only=True)
-    keep_traces: bool | None = field(default=None, kw_only=True)
+    keep_traces: bool = field(default=False, kw_only=True)
 
     def state(self, task: Task) -> dict[str, Any]:
         return {
             "values": table(task.states, task.actions, self.initial_value, self.trace_decay > 0),
             "step_size": (self.step_size or Uniform()).build(task),
-            "keep_traces": task.keeps_traces if self.keep_traces is None else self.keep_traces,
         }
 
     def snapshots(self, task: Task) -> dict[str, Snapshot]:
-        pairs = {"state": task.states, "choice": task.actions}
+        pairs = {"state": range(task.states), "choice": range(task.actions)}
         found = {"action_values": Snapshot(pairs, lambda read: read_table(read, "values", self.trace_decay > 0))}
         if self.step_size and "factors" in self.step_size.state(task):
             found["learning_rates"] = Snapshot(pairs, lambda read: read("alpha") * read("step_size.factors"))
@@ -101,7 +99,7 @@ class ActorCritic(TabularAgent):
         }
 
     def snapshots(self, task: Task) -> dict[str, Snapshot]:
-        critic = Snapshot({"state": task.states}, lambda read: read_table(read, "critic", self.trace_decay > 0)[:, 0])
+        critic = Snapshot({"state": range(task.states)}, lambda read: read_table(read, "critic", self.trace_decay > 0)[:, 0])
         return super().snapshots(task) | {"state_values": critic}
 
     @kernel

@@ -33,8 +33,8 @@ def attributes(experiment: Experiment) -> dict[str, Any]:
 
 def dims_after_run(experiment: Experiment, name: str) -> tuple[str, ...]:
     plan = experiment.plan
-    if name in plan.table_dims:
-        return "episode" if plan.schedule.episodes else "time", *plan.table_dims[name]
+    if name in plan.table_coordinates:
+        return "episode" if plan.schedule.episodes else "time", *plan.table_coordinates[name]
     return ("time",) if name in plan.schedule.samples else ("episode",) * (name in plan.schedule.per_episode)
 
 
@@ -46,6 +46,8 @@ def coordinates(experiment: Experiment, sizes: dict[str, int]) -> dict[str, Any]
         found |= axis.coordinates()
     found["run"] = protocol.first_run + np.arange(protocol.runs)
     found |= {dim: np.arange(size) + (dim == "episode") for dim, size in sizes.items()}
+    for labels in plan.table_coordinates.values():
+        found |= {dim: np.asarray(values) for dim, values in labels.items()}
     if "time" in sizes:
         steps = plan.schedule.sample_steps if protocol.steps else (found["time"] + 1) * plan.schedule.record_every
         found["time"] = "time", steps * (plan.dt or 1.0), {"units": "s" if plan.dt else "step"}

@@ -21,7 +21,7 @@ class Plan(NamedTuple):
     schedule: Schedule
     # Of everything that was asked for, in order.
     units: dict[str, str]
-    table_dims: dict[str, tuple[str, ...]]
+    table_coordinates: dict[str, dict[str, Any]]
     # None if it differs between settings.
     dt: float | None
     bytes_per_run: int
@@ -34,7 +34,7 @@ class _Survey:
         self.steps = steps
         self.samples: dict[str, variables.Source] = {}
         self.per_episode: dict[str, variables.Source] = {}
-        self.tables: dict[str, dict[str, int]] = {}
+        self.tables: dict[str, dict[str, Any]] = {}
         self.defaults: dict[str, None] = {}
         self.dts: set[float] = set()
         self.longest_episode = 1
@@ -49,8 +49,9 @@ class _Survey:
         self.dts.add(task.dt)
         self.longest_episode = max(self.longest_episode, getattr(task, "max_steps", 1))
         for name, table in setup.snapshots.items():
-            sizes = self.tables.get(name, {})
-            self.tables[name] = {dim: max(size, sizes.get(dim, 0)) for dim, size in table.dims.items()}
+            longest = self.tables.setdefault(name, {})
+            for dim, labels in table.coordinates.items():
+                longest[dim] = max(labels, longest.get(dim, ()), key=len)
         if (kind := (type(task), type(setup.agent), circuit.text)) not in self._kinds:
             self._kinds.add(kind)
             self.samples |= variables.sampled(setup, setup.struct.layout)
@@ -95,7 +96,7 @@ def make_plan(
         every,
         samples=tuple(name for name in names if name in survey.samples),
         per_episode=tuple(survey.per_episode),
-        snapshots={name: tuple(dims.values()) for name, dims in tables.items()},
+        snapshots={name: tuple(map(len, dims.values())) for name, dims in tables.items()},
         summaries=tuple(name for name in names if name in variables.SUMMARIES),
     )
     samples = schedule.sample_count or schedule.length * survey.longest_episode // every
@@ -104,7 +105,7 @@ def make_plan(
     return Plan(
         schedule,
         units={name: units[name] for name in names},
-        table_dims={name: tuple(dims) for name, dims in tables.items()},
+        table_coordinates=tables,
         dt=survey.dts.pop() if len(survey.dts) == 1 else None,
         bytes_per_run=8 * numbers + 1,
     )

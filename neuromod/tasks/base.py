@@ -27,8 +27,6 @@ class Task(Part):
     # A continuous task names the floats that it shows, and takes a float as its action.
     observed: ClassVar[tuple[str, ...]] = ()
     episodic: ClassVar[bool] = False
-    # Whether the study that the task comes from carried eligibility traces over into the next episode.
-    keeps_traces: ClassVar[bool] = False
     # Fields of the state that are kept at the end of each episode.
     episode_fields: ClassVar[tuple[str, ...]] = ()
 
