@@ -36,7 +36,9 @@ class TabularAgent(Agent):
 
     def snapshots(self, task: Task) -> dict[str, Snapshot]:
         pairs = {"state": range(task.states), "choice": range(task.actions)}
-        found = {"action_values": Snapshot(pairs, lambda read: read_table(read, "values", self.trace_decay > 0))}
+        found = {
+            "action_values": Snapshot(pairs, lambda read: read_table(read, "values", self.trace_decay > 0))
+        }
         if self.step_size and "factors" in self.step_size.state(task):
             found["learning_rates"] = Snapshot(pairs, lambda read: read("alpha") * read("step_size.factors"))
         return found
@@ -99,7 +101,9 @@ class ActorCritic(TabularAgent):
         }
 
     def snapshots(self, task: Task) -> dict[str, Snapshot]:
-        critic = Snapshot({"state": range(task.states)}, lambda read: read_table(read, "critic", self.trace_decay > 0)[:, 0])
+        critic = Snapshot(
+            {"state": range(task.states)}, lambda read: read_table(read, "critic", self.trace_decay > 0)[:, 0]
+        )
         return super().snapshots(task) | {"state_values": critic}
 
     @kernel

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neuromod.circuit.expressions import names
+from neuromod.circuit.constants import first_states, parameter_values
 from neuromod.circuit.library import built_in_circuits
-from neuromod.circuit.model import SIGNALS, Model, dotted, flat, population_of
+from neuromod.circuit.model import Model, dotted, flat
 from neuromod.circuit.translate import translate
 from neuromod.errors import InputError, located, unknown
 from neuromod.files import PathLike, read_text
@@ -74,30 +74,16 @@ class Circuit:
     @property
     def graph(self) -> "nx.MultiDiGraph":
         """Signals, populations and read-outs as nodes, each with its `role`, and what flows between them."""
-        import networkx as nx
+        from neuromod.circuit.graph import wiring
 
-        model, graph = self.model, nx.MultiDiGraph()
-        graph.add_nodes_from(model.populations, role="population")
-        for name, variable in model.variables.items():
-            _connect_signals(graph, names(variable.expression), population_of(name))
-        for projection in model.projections:
-            source, target = projection.source, projection.target
-            ends = {"source": dotted(source), "target": dotted(target), "weight": dotted(projection.weight)}
-            graph.add_edge(population_of(source), population_of(target), **ends)
-        for readout in self.readouts:
-            graph.add_node(readout, role="readout")
-            used = names(model.readouts[readout])
-            _connect_signals(graph, used, readout)
-            for population in dict.fromkeys(population_of(name) for name in used if name in model.variables):
-                graph.add_edge(population, readout)
-        return graph
+        return wiring(self.model, self.readouts, parameter_values(self.model, self.settings, {}, 1.0))
 
-
-def _connect_signals(graph: "nx.MultiDiGraph", used: Iterable[str], target: str) -> None:
-    for signal in used:
-        if signal in SIGNALS and not graph.has_edge(signal, target):
-            graph.add_node(signal, role="signal")
-            graph.add_edge(signal, target)
+    def starting_values(self, meta_parameters: Mapping[str, float], dt: float) -> dict[str, Any]:
+        """Every constant and first state, for an agent's meta-parameters and a step of `dt`."""
+        given = {name: value for name, value in meta_parameters.items() if name not in self.fixed}
+        with located(self.name):
+            values = parameter_values(self.model, self.settings, given, dt)
+            return values | first_states(self.model, values)
 
 
 def parse_circuit(text: str, name: str = "circuit", /, **parameters: Any) -> Circuit:

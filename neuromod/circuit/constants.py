@@ -6,34 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from neuromod.circuit.circuit import Circuit
 from neuromod.circuit.expressions import evaluate, names
 from neuromod.circuit.model import STEP, Model, dotted
-from neuromod.errors import InputError, located
+from neuromod.errors import InputError
 
 # Where a population starts if its meta-parameter is fixed, or is one that the agent does not have.
 NEUTRAL_STARTS = {"alpha": 0.1, "beta": 1.0, "gamma": 0.9}
 _ROUNDING = 1e-9
 
 
-def starting_values(circuit: Circuit, meta_parameters: Mapping[str, float], dt: float) -> dict[str, Any]:
-    """Every constant and state of the model in SI units, for an agent's meta-parameters and a step of `dt`."""
-    model = circuit.model
-    given = {name: value for name, value in meta_parameters.items() if name not in circuit.fixed}
-    starts = {f"initial_{name}": value for name, value in (NEUTRAL_STARTS | given).items()}
+@np.errstate(all="ignore")
+def parameter_values(
+    model: Model, settings: Mapping[str, float], meta_parameters: Mapping[str, float], dt: float
+) -> dict[str, Any]:
+    """Every constant of the model in SI units, for an agent's meta-parameters and a step of `dt`."""
+    starts = {f"initial_{name}": value for name, value in (NEUTRAL_STARTS | dict(meta_parameters)).items()}
     values = {name: np.float64(value) for name, value in (model.units | starts | {STEP: dt}).items()}
-    with located(circuit.name), np.errstate(all="ignore"):
-        for name, parameter in model.parameters.items():
-            setting = circuit.settings.get(dotted(name))
-            values[name] = np.float64(evaluate(parameter.expression, values) if setting is None else setting)
-            if math.isnan(values[name]) or (parameter.unit == "second" and values[name] < 0):
-                expected = "a time that is not negative" if parameter.unit == "second" else "a number"
-                raise InputError(f"{dotted(name)} = {values[name]:g}; expected {expected}")
-        for name in model.noise:
-            _check_noise(model, name, values)
-        for name in model.states:
-            values[name] = _first_state(model, name, values)
+    for name, parameter in model.parameters.items():
+        setting = settings.get(dotted(name))
+        values[name] = np.float64(evaluate(parameter.expression, values) if setting is None else setting)
+        if math.isnan(values[name]) or (parameter.unit == "second" and values[name] < 0):
+            expected = "a time that is not negative" if parameter.unit == "second" else "a number"
+            raise InputError(f"{dotted(name)} = {values[name]:g}; expected {expected}")
     return values
+
+
+@np.errstate(all="ignore")
+def first_states(model: Model, parameters: dict[str, Any]) -> dict[str, Any]:
+    for name in model.noise:
+        _check_noise(model, name, parameters)
+    return {name: _first_state(model, name, parameters) for name in model.states}
 
 
 def _check_noise(model: Model, name: str, values: dict[str, Any]) -> None:
@@ -55,7 +57,9 @@ def _first_state(model: Model, name: str, values: dict[str, Any]) -> Any:
         return np.float64(min(max(value, lowest), highest))
     expected = f"within its bounds [{lowest:.4g}, {highest:.4g}]" if bounds else "finite"
     causes = ", ".join(f"{dotted(cause)} = {values[cause]:g}" for cause in _causes(model, expression))
-    raise InputError(f"{dotted(name)} would start at {value:.4g}{f' ({causes})' * bool(causes)}; it must be {expected}")
+    raise InputError(
+        f"{dotted(name)} would start at {value:.4g}{f' ({causes})' * bool(causes)}; it must be {expected}"
+    )
 
 
 def _causes(model: Model, expression: str) -> dict[str, None]:

@@ -21,7 +21,6 @@ _MOST_REMEMBERED = 1_000
 _known_stable: set[tuple[Any, ...]] = set()
 
 
-
 def check_stability(circuit: Circuit, starts: Sequence[Mapping[str, Any]]) -> None:
     """Linearise the step and the equations around each start, at rest and with every signal at 1."""
     if not circuit.model.states:
@@ -88,7 +87,9 @@ def _explained(circuit: Circuit, step: NDArray[Any], flow: NDArray[Any], dt: flo
     worst = int(np.argmax(broken if broken.any() else np.nan_to_num(abs(step).diagonal(), nan=np.inf)))
     name = model.states[worst]
     if broken.any():
-        return InputError(f"{circuit.name}: d{dotted(name)}/dt is not finite at the start; is a time constant 0?")
+        return InputError(
+            f"{circuit.name}: d{dotted(name)}/dt is not finite at the start; is a time constant 0?"
+        )
     population = model.populations[population_of(name)]
     if flow[worst, worst] * dt / population.substeps <= _TOLERANCE - 2:
         return InputError(

@@ -71,7 +71,9 @@ def circuit_struct(
     hooks = sorted(hooks, key=lambda hook: hook.precedence)
     generated = _generate(circuit, tuple(hook.sites(circuit) for hook in hooks))
     with np.errstate(all="ignore"):
-        fields: dict[str, Any] = {name: float(evaluate(text, values)) for name, text in generated.constants.items()}
+        fields: dict[str, Any] = {
+            name: float(evaluate(text, values)) for name, text in generated.constants.items()
+        }
     fields |= {f"stored_{name}": values[name] for name in model.states}
     fields |= {f"start_{name}": float(meta_parameters.get(name, 0)) for name in READOUTS}
     fields |= {f"fixed_{name}": name in circuit.fixed for name in model.readouts}

@@ -8,7 +8,6 @@ from typing import Any
 from neuromod.agents import Agent
 from neuromod.agents.base import Snapshot
 from neuromod.circuit import Circuit
-from neuromod.circuit.constants import starting_values
 from neuromod.circuit.model import SIGNALS
 from neuromod.engine.circuit_struct import circuit_struct
 from neuromod.engine.hooks import Hook
@@ -33,7 +32,7 @@ class Setup:
 
     @cached_property
     def circuit_values(self) -> dict[str, Any]:
-        return starting_values(self.circuit, self.agent.meta_parameters(), self.task.dt)
+        return self.circuit.starting_values(self.agent.meta_parameters(), self.task.dt)
 
     @cached_property
     def snapshots(self) -> dict[str, Snapshot]:

@@ -142,4 +142,3 @@ class Struct:
             f"{owner.__name__}.{name} is a {type(value).__name__}; compiled state can be "
             "a number, a tuple of floats or a NumPy array of numbers"
         )
-

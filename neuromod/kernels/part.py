@@ -1,9 +1,9 @@
 """The base of tasks, agents and everything else that is a few parameters and a few kernels."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import Annotated, Any, ClassVar, Self, dataclass_transform
+from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 import pydantic
@@ -23,7 +23,9 @@ def _not_boolean(value: Any) -> Any:
 def _finite_array(value: Any) -> NDArray[np.float64]:
     try:
         # A read-only array is one that a part already holds, and need not be copied again.
-        array = np.array(value, float, copy=not isinstance(value, np.ndarray) or value.flags.writeable or None)
+        array = np.array(
+            value, float, copy=not isinstance(value, np.ndarray) or value.flags.writeable or None
+        )
     except (TypeError, ValueError, OverflowError):
         raise ValueError("expected an array of numbers with rows of equal length") from None
     if not np.isfinite(array).all():
@@ -81,3 +83,23 @@ def _reporting(initialise: Callable[..., None]) -> Callable[..., None]:
                 raise invalid(error, [field.name for field in fields]) from None
 
     return checked
+
+
+Kind = TypeVar("Kind", bound=Part)
+
+
+def subclasses(base: type[Kind]) -> Iterator[type[Kind]]:
+    for child in base.__subclasses__():
+        yield child
+        yield from subclasses(child)
+
+
+def is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("neuromod.")
+
+
+def built_in(base: type[Kind]) -> dict[str, type[Kind]]:
+    """Our own classes of a kind, by name, less those that exist only to be built on."""
+    return {
+        kind.__name__: kind for kind in subclasses(base) if is_ours(kind) and not vars(kind).get("internal")
+    }

@@ -49,7 +49,9 @@ def coordinates(experiment: Experiment, sizes: dict[str, int]) -> dict[str, Any]
     for labels in plan.table_coordinates.values():
         found |= {dim: np.asarray(values) for dim, values in labels.items()}
     if "time" in sizes:
-        steps = plan.schedule.sample_steps if protocol.steps else (found["time"] + 1) * plan.schedule.record_every
+        steps = (
+            plan.schedule.sample_steps if protocol.steps else (found["time"] + 1) * plan.schedule.record_every
+        )
         found["time"] = "time", steps * (plan.dt or 1.0), {"units": "s" if plan.dt else "step"}
     return found
 

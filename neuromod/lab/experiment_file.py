@@ -8,21 +8,32 @@ from neuromod.circuit import built_in_circuits
 from neuromod.errors import InputError, located
 from neuromod.files import PathLike, parse_toml, read_text
 from neuromod.lab.experiment import Experiment
+from neuromod.lab.results import load, specification
 
 MOST_CHARACTERS = 50_000_000
 
 
 def load_experiment(path: PathLike, overrides: Mapping[str, Any] | None = None) -> Experiment:
-    """Read and check an experiment file. `overrides` replace its values by dotted key, such as "agent.alpha"."""
-    text = read_text(path, MOST_CHARACTERS)
+    """Read and check an experiment file, or the experiment in a result file.
+
+    `overrides` replace its values by dotted key, such as "agent.alpha".
+    """
+    table = _read(Path(path))
     with located(path):
-        table = parse_toml(text)
-        _anchor_circuits(table, Path(path).parent)
         for key, value in (overrides or {}).items():
             _override(table, key, value)
         experiment = Experiment(**table)
         experiment.plan  # noqa: B018 (making it checks every setting)
     return experiment
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() == ".nc":
+        with load(path, lazy=True) as result, located(path):
+            return specification(result)
+    text = read_text(path, MOST_CHARACTERS)
+    with located(path):
+        return _anchor_circuits(parse_toml(text), path.parent)
 
 
 def _anchor_circuits(table: Any, folder: Path, in_circuit: bool = False) -> Any:

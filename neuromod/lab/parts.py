@@ -2,10 +2,10 @@
 
 import base64
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from math import prod
 from reprlib import repr as abbreviated
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,29 +15,17 @@ from neuromod.circuit import Circuit, load_circuit, parse_circuit
 from neuromod.circuit.circuit import NO_CIRCUIT
 from neuromod.errors import InputError, unknown
 from neuromod.kernels import Part
-
-Kind = TypeVar("Kind", bound=Part)
+from neuromod.kernels.part import Kind, built_in, is_ours, subclasses
 
 _LONGEST_PLAIN_ARRAY = 1_000
 _LONGEST_ARRAY = 2**30
 _NOUNS = {"Task": "task", "Agent": "agent", "StepSize": "step-size rule", "Hook": "intervention"}
 
 
-def _subclasses(base: type[Kind]) -> Iterator[type[Kind]]:
-    for child in base.__subclasses__():
-        yield child
-        yield from _subclasses(child)
-
-
-def built_in(base: type[Kind]) -> dict[str, type[Kind]]:
-    """Our own classes of a kind, by name, less those that exist only to be built on."""
-    return {k.__name__: k for k in _subclasses(base) if _is_ours(k) and not vars(k).get("internal")}
-
-
 def _class_named(name: Any, base: type[Kind]) -> type[Kind]:
     if isinstance(name, str) and "." in name:
         # A file never causes an import: a user's class must already have been defined.
-        own = [k for k in _subclasses(base) if k.__name__ == name.rpartition(".")[2] and not _is_ours(k)]
+        own = [k for k in subclasses(base) if k.__name__ == name.rpartition(".")[2] and not is_ours(k)]
         if not own:
             raise InputError(f"{name} is a class of your own; define or import it first")
         return own[-1]
@@ -45,10 +33,6 @@ def _class_named(name: Any, base: type[Kind]) -> type[Kind]:
     if not isinstance(name, str) or name not in known:
         raise unknown(_NOUNS[base.__name__], name, known)
     return known[name]
-
-
-def _is_ours(kind: type) -> bool:
-    return kind.__module__.startswith("neuromod.")
 
 
 def as_part(value: Any, base: type[Kind]) -> Kind:
@@ -118,7 +102,7 @@ def describe(value: Any) -> Any:
             return {"name": value.name, "text": value.text, "fixed": list(value.fixed), **value.settings}
         case Part():
             kind = type(value)
-            name = kind.__name__ if _is_ours(kind) else f"{kind.__module__}.{kind.__name__}"
+            name = kind.__name__ if is_ours(kind) else f"{kind.__module__}.{kind.__name__}"
             return {"name": name, **describe(value.parameters())}
         case Mapping():
             return {str(key): describe(item) for key, item in value.items()}

@@ -30,7 +30,9 @@ def load(path: PathLike, *, lazy: bool = False) -> "xr.Dataset":
         if not Path(path).is_file():
             raise InputError("no such file")
         try:
-            result = xr.open_dataset(Path(path), engine="h5netcdf", decode_timedelta=False, phony_dims="access")
+            result = xr.open_dataset(
+                Path(path), engine="h5netcdf", decode_timedelta=False, phony_dims="access"
+            )
             _check_version(result)
             if not lazy:
                 with result:
@@ -47,7 +49,9 @@ def _check_version(result: "xr.Dataset") -> None:
     if not {"format_version", "specification"} <= result.attrs.keys():
         raise InputError("this is not a neuromod result: it has no format_version and specification")
     if (version := result.attrs["format_version"]) not in range(1, FORMAT_VERSION + 1):
-        raise InputError(f"it has format version {version} and this release reads up to {FORMAT_VERSION}; upgrade")
+        raise InputError(
+            f"it has format version {version} and this release reads up to {FORMAT_VERSION}; upgrade"
+        )
 
 
 def specification(result: "xr.Dataset") -> dict[str, Any]:
@@ -103,16 +107,20 @@ def _parts(result: "xr.Dataset", dims: tuple[Any, ...]) -> Any:
         yield from _parts(result.isel({dim: slice(first, first + stride)}), dims)
 
 
-def write_table(table: "pd.DataFrame", path: PathLike) -> None:
+def write_table(table: "pd.DataFrame", path: PathLike, digits: int | None = None) -> None:
     with atomic(path) as temporary:
-        _as_text(table).to_csv(temporary, index=False)
+        _as_text(table).to_csv(temporary, index=False, float_format=digits and f"%.{digits}g")
 
 
 def _as_text(table: "pd.DataFrame") -> "pd.DataFrame":
     """A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
 
     def guarded(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+        return (
+            f"'{cell}"
+            if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+            else cell
+        )
 
     texts = {name: column.map(guarded) for name, column in table.items() if column.dtype.kind not in "biuf"}
     return table.assign(**texts).rename(columns=guarded)

@@ -1,0 +1,47 @@
+"""Options that several commands share."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from neuromod.errors import InputError
+from neuromod.files import parse_toml
+
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Replace a value; may be repeated.")
+]
+Folder = Annotated[Path, typer.Option("--out", help="The folder to write to.")]
+Runs = Annotated[int | None, typer.Option(min=2, help="Runs per condition, if not the documented number.")]
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+    """Values are TOML, or else plain text."""
+    parsed = {}
+    for setting in settings or ():
+        key, equals, text = setting.partition("=")
+        if not equals or not all(key.strip().split(".")):
+            raise InputError(f"--set {setting}: expected KEY=VALUE, such as agent.alpha=0.2")
+        try:
+            parsed[key.strip()] = parse_toml(f"value = {text}")["value"]
+        except InputError:
+            parsed[key.strip()] = text.strip()
+    return parsed
+
+
+def check_writable(path: Path, is_folder: bool = False) -> None:
+    """Find out before the work, not after it, that its result cannot be written."""
+    if path.exists() and path.is_dir() != is_folder:
+        raise InputError(
+            f"{path} is a {'file' if is_folder else 'folder'}; expected a {'folder' if is_folder else 'file'}"
+        )
+    folder = next(
+        parent for parent in (path / "any" if is_folder else path).absolute().parents if parent.exists()
+    )
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{path}: cannot write in {folder}")
+
+
+def say(line: str) -> None:
+    typer.echo(line, err=True)

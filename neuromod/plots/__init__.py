@@ -1,0 +1,19 @@
+"""Figures. Each function returns a Matplotlib Figure and leaves Matplotlib's own settings alone."""
+
+from neuromod.plots.courses import time_courses
+from neuromod.plots.diagram import diagram
+from neuromod.plots.meta_learning import META_LEARNING_RECORD, meta_learning
+from neuromod.plots.overview import plot
+from neuromod.plots.style import save_figure
+from neuromod.plots.sweeps import sweep_lines, sweep_map
+
+__all__ = [
+    "META_LEARNING_RECORD",
+    "diagram",
+    "meta_learning",
+    "plot",
+    "save_figure",
+    "sweep_lines",
+    "sweep_map",
+    "time_courses",
+]

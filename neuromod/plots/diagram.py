@@ -1,0 +1,122 @@
+"""A circuit's wiring, drawn from its graph."""
+
+from collections import defaultdict
+from typing import Any
+
+import networkx as nx
+from matplotlib.figure import Figure
+from matplotlib.patches import FancyArrowPatch
+
+from neuromod.circuit import Circuit
+from neuromod.plots.style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    VERMILION,
+    note,
+    panels,
+    plain,
+    styled,
+)
+
+_LEARNER = "Learner\nand task"
+_NAMES = {
+    "alpha": "Learning rate α",
+    "beta": "Inverse\ntemperature β",
+    "gamma": "Discount factor γ",
+    "td_error": "TD error",
+}
+_COLOURS = {"dopamine": VERMILION, "serotonin": GREEN, "noradrenaline": BLUE, "acetylcholine": PURPLE}
+_COLUMN_INCHES, _ROW_INCHES = 1.45, 0.62
+
+
+def _columns(graph: nx.MultiDiGraph) -> list[list[str]]:
+    """Signals first and read-outs last; between them, populations by their distance from a signal."""
+    roles = dict(graph.nodes(data="role"))
+    signals, populations, readouts = (
+        [n for n in graph if roles[n] == r] for r in ("signal", "population", "readout")
+    )
+    inner = nx.DiGraph(graph.subgraph(populations))
+    roots = [n for n in populations if not inner.in_degree(n)] or populations[:1]
+    depth = nx.multi_source_dijkstra_path_length(inner, roots, weight=None)
+    by_depth = defaultdict(list)
+    for population in populations:
+        by_depth[min(depth.get(population, 0), 5)].append(population)
+    readouts.sort(
+        key=lambda n: (
+            min((populations.index(p) for p in graph.predecessors(n) if p in inner), default=0) or 1e9
+        )
+    )
+    return [column for column in (signals, *(by_depth[d] for d in sorted(by_depth)), readouts) if column]
+
+
+@styled
+def diagram(circuit: Circuit) -> Figure:
+    """Signals, populations and read-outs from left to right, and the learner that closes the loop."""
+    graph = circuit.graph
+    columns = [*_columns(graph), [_LEARNER]]
+    tallest = max(map(len, columns))
+    figure, grid = panels(1, 1, _ROW_INCHES * (tallest + 1.6) + 0.3, _COLUMN_INCHES * len(columns))
+    axes = grid[0, 0]
+    axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-tallest / 2 - 0.6, tallest / 2 + 0.7))
+    axes.set_axis_off()
+    place = {
+        n: (x, (len(column) - 1) / 2 - y) for x, column in enumerate(columns) for y, n in enumerate(column)
+    }
+    boxes = {
+        name: _box(axes, name, graph.nodes[name]["role"] if name in graph else "learner", at)
+        for name, at in place.items()
+    }
+    figure.draw_without_rendering()
+
+    def arrow(source: str, target: str, route: str = "arc3", colour: str = BLACK, **style: Any) -> None:
+        ends = {"patchA": boxes[source].get_bbox_patch(), "patchB": boxes[target].get_bbox_patch()}
+        options = {"arrowstyle": "-|>", "mutation_scale": 9, "linewidth": 1, "color": colour} | style
+        axes.add_patch(
+            FancyArrowPatch(place[source], place[target], connectionstyle=route, **ends, **options)
+        )
+
+    for source, target, data in nx.DiGraph(graph).edges(data=True):
+        colour = _COLOURS.get(source, BLACK)
+        inhibits = data.get("weight", 1) < 0
+        if source == target:
+            axes.annotate("↻", place[source], (0, 12), textcoords="offset points", ha="center", color=colour)
+        else:
+            neighbours = place[target][0] - place[source][0] == 1
+            head = "-[,widthB=0.35,lengthB=0" if inhibits else "-|>"
+            arrow(source, target, "arc3" if neighbours else "arc3,rad=0.25", colour, arrowstyle=head)
+    for readout in circuit.readouts:
+        arrow(readout, _LEARNER, colour=GREY)
+
+    def around(source: str, target: str, height: float, text: str, colour: str) -> None:
+        """A path above or below everything else."""
+        (x0, y0), (x1, y1), edge = place[source], place[target], 0.3 if height > 0 else -0.3
+        axes.plot([x0, x0, x1], [y0 + edge, height, height], color=colour, linewidth=1, zorder=0)
+        tip = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "linewidth": 1, "mutation_scale": 9}
+        axes.annotate("", (x1, y1 + edge), (x1, height), arrowprops=tip)
+        axes.text((x0 + x1) / 2, height + 0.06, text, ha="center", va="bottom", size=7, color=colour)
+
+    if graph.nodes[columns[0][0]]["role"] == "signal":
+        around(_LEARNER, columns[0][-1], -tallest / 2 - 0.4, "outcome of each step", "#555555")
+    for name in [
+        name for name, population in circuit.model.populations.items() if population.carries_td_error
+    ][:1]:
+        around(name, _LEARNER, tallest / 2 + 0.3, "TD error (teaching signal)", _COLOURS.get(name, BLACK))
+    note(figure, [f"Circuit {plain(circuit.name)}."])
+    return figure
+
+
+def _box(axes: Any, name: str, role: str, at: tuple[float, float]) -> Any:
+    colour = _COLOURS.get(name, ORANGE) if role == "population" else GREY
+    text = _NAMES.get(name, name if role == "learner" else name.replace("_", "\n").capitalize())
+    shape = "round,pad=0.55,rounding_size=0.9" if role == "population" else "square,pad=0.4"
+    outline = {
+        "boxstyle": shape,
+        "facecolor": "white",
+        "edgecolor": colour,
+        "linewidth": 1.6 if role == "population" else 0.8,
+    }
+    return axes.text(*at, plain(text), ha="center", va="center", bbox=outline, zorder=3)

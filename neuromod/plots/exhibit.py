@@ -1,0 +1,26 @@
+"""A figure together with the numbers that it shows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from neuromod.lab.results import write_table
+from neuromod.plots.style import FORMATS, save_figure
+
+
+class Exhibit(NamedTuple):
+    name: str
+    figure: Figure
+    data: pd.DataFrame | xr.Dataset
+
+    def write(self, folder: Path, formats: Sequence[str] = FORMATS) -> None:
+        for kind in formats:
+            save_figure(self.figure, folder / f"{self.name}.{kind}")
+            # Laying out is most of the cost of saving, and once is enough.
+            self.figure.set_layout_engine("none")
+        table = self.data if isinstance(self.data, pd.DataFrame) else self.data.to_dataframe().reset_index()
+        write_table(table, folder / f"{self.name}.csv", digits=5)

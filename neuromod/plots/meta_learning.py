@@ -1,0 +1,80 @@
+"""The panel layout of Schweighofer and Doya's Figs. 1 and 2, with the ensemble beside the single run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from neuromod.errors import InputError
+from neuromod.lab.statistics import share
+from neuromod.plots.courses import quartiles, thinned
+from neuromod.plots.style import BLACK, BLUE, SKY, band, divergence_note, label, note, panels, plain, styled
+
+# For each panel, the fast variable and the slow one.
+ROWS = (
+    ("mid_term_reward", "long_term_reward"),
+    ("gamma", "unperturbed_gamma"),
+    ("beta", "unperturbed_beta"),
+    ("alpha", "unperturbed_alpha"),
+)
+META_LEARNING_RECORD = (*(name for row in ROWS for name in row), "final_reward", "solved")
+_FAST = "Mid-term reward average; meta-parameter with its perturbation"
+_SLOW = "Long-term reward average; meta-parameter without it"
+
+
+def example_run(result: xr.Dataset) -> tuple[int, str]:
+    """The position of the run to show, and the rule that picked it."""
+    order = np.argsort(np.nan_to_num(result["final_reward"].values, nan=-np.inf), kind="stable")
+    solved = order[result["solved"].values[order] == 1]
+    if len(solved):
+        return solved[len(solved) // 2], "median final reward among those solved"
+    return order[-1], "highest final reward, as none solved"
+
+
+def solved_title(result: xr.Dataset) -> str:
+    solved = share(result["solved"]).scaled(100)
+    return f"All {result.sizes['run']:,} runs: {solved.value:.1f}% solved\n(95% interval {solved.low:.1f}–{solved.high:.1f}%)"
+
+
+def draw_ensemble(column: Sequence[Any], result: xr.Dataset, **line: Any) -> None:
+    for axes, (_, slow) in zip(column, ROWS, strict=True):
+        values = thinned(result[slow])
+        band(axes, values["time"], *quartiles(values), **line)
+
+
+def label_panels(grid: Any, result: xr.Dataset, optimum: xr.DataArray | None) -> None:
+    for axes, (fast, _) in zip(grid[:, 0], ROWS, strict=True):
+        axes.set_ylabel("Reward per step" if fast.endswith("reward") else label(result[fast]))
+    for top, beta, bottom in zip(grid[0], grid[2], grid[-1], strict=True):
+        if optimum is not None:
+            top.plot(optimum["time"], optimum, color=BLACK, linestyle=":", label="Optimum")
+        beta.set_yscale("log")
+        bottom.set(xlabel=label(result["time"]), xlim=(0, result["time"][-1]))
+    grid[0, 0].figure.align_ylabels()
+
+
+@styled
+def meta_learning(result: xr.Dataset, title: str = "", optimum: xr.DataArray | None = None) -> Figure:
+    """Both reward averages, and each meta-parameter with and without its perturbation.
+
+    The result has no sweep, and was made with `record=nm.plots.META_LEARNING_RECORD`.
+    """
+    if missing := [name for name in META_LEARNING_RECORD if name not in result]:
+        raise InputError(f"this figure needs {', '.join(missing)} in record")
+    position, rule = example_run(result)
+    figure, grid = panels(len(ROWS), 2, 6.2, sharex=True, sharey="row")
+    for axes, (fast, slow) in zip(grid[:, 0], ROWS, strict=True):
+        axes.plot(result["time"], result[fast][position], color=SKY, linewidth=0.6, label=_FAST)
+        axes.plot(result["time"], result[slow][position], color=BLUE, label=_SLOW)
+    draw_ensemble(grid[:, 1], result, color=BLUE)
+    label_panels(grid, result, optimum)
+    grid[0, 0].set_title(f"Run {result['run'].values[position]}\n({rule})")
+    grid[0, 1].set_title(solved_title(result))
+    figure.legend(
+        *grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2, title=plain(title)
+    )
+    solved = "Solved: at least 90% of the optimum over the last 5,000 steps."
+    note(figure, ["Right: median and quartiles over runs.", solved, divergence_note(result)])
+    return figure

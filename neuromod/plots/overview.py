@@ -1,0 +1,39 @@
+"""The figure that suits a result."""
+
+from collections.abc import Sequence
+from math import prod
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from neuromod.plots.courses import course_names, sweep_dims, time_courses
+from neuromod.plots.style import BLUE, divergence_note, label, note, panels, styled
+from neuromod.plots.sweeps import per_run, sweep_lines, sweep_map
+
+_MOST_COURSES = 4
+
+
+def plot(result: xr.Dataset, variables: Sequence[str] | None = None) -> Figure:
+    """Time courses for a few settings, lines or a map for a larger sweep, and otherwise a histogram."""
+    sizes = sorted(result.sizes[dim] for dim in sweep_dims(result))
+    first = variables[0] if variables else None
+    courses = course_names(result)
+    if prod(sizes) <= _MOST_COURSES and (first in courses if first else courses):
+        return time_courses(result, variables)
+    if not sizes:
+        return _histogram(result, first)
+    return (
+        sweep_map(result, first)
+        if len(sizes) > 1 and prod(sizes[:-1]) > _MOST_COURSES
+        else sweep_lines(result, first)
+    )
+
+
+@styled
+def _histogram(result: xr.Dataset, variable: str | None) -> Figure:
+    values = per_run(result, variable)
+    figure, grid = panels(1, 1, 2.8, 4.2)
+    grid[0, 0].hist(values.dropna("run").values, bins=30, color=BLUE)
+    grid[0, 0].set(xlabel=label(values), ylabel="Runs")
+    note(figure, [divergence_note(result)])
+    return figure
