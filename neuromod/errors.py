@@ -52,11 +52,9 @@ def invalid(error: "ValidationError", fields: Sequence[str]) -> InputError:
     lines = []
     for problem in problems[:_MOST_PROBLEMS]:
         path = [str(step) for step in problem["loc"]]
-        if path and isinstance(position := problem["loc"][0], int) and position < len(fields):
-            path[0] = fields[position]
         field = ".".join(path)
         match problem["type"]:
-            case "extra_forbidden" | "unexpected_keyword_argument":
+            case "extra_forbidden":
                 within = f"{'.'.join(path[:-1])}: " if path[:-1] else ""
                 lines.append(f"{within}{unknown('field', path[-1], fields)}")
             case "missing":

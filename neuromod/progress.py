@@ -20,12 +20,7 @@ def progress_bar(description: str, total: float, shown: bool = True) -> Iterator
         nonlocal done, bar
         with lock:
             done += amount
-            if (
-                bar is None
-                and shown
-                and monotonic() - began > _PATIENCE
-                and _terminal.acquire(blocking=False)
-            ):
+            if bar is None and shown and monotonic() - began > _PATIENCE and _terminal.acquire(blocking=False):
                 cleanup.callback(_terminal.release)
                 bar = cleanup.enter_context(_rich_bar())
                 bar.add_task(description, total=total)

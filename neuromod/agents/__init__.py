@@ -5,14 +5,4 @@ from neuromod.agents.step_sizes import ALRP, RRASPN, StepSize
 from neuromod.agents.tabular import ActorCritic, QLearning, Sarsa
 from neuromod.agents.value_gradient import ValueGradient
 
-__all__ = [
-    "ALRP",
-    "RRASPN",
-    "ActorCritic",
-    "Agent",
-    "QLearning",
-    "Sarsa",
-    "StepSize",
-    "Transition",
-    "ValueGradient",
-]
+__all__ = ["ALRP", "RRASPN", "ActorCritic", "Agent", "QLearning", "Sarsa", "StepSize", "Transition", "ValueGradient"]

@@ -31,16 +31,14 @@ class TabularAgent(Agent):
     def state(self, task: Task) -> dict[str, Any]:
         return {
             "values": table(task.states, task.actions, self.initial_value, self.trace_decay > 0),
-            "step_size": (self.step_size or Uniform()).build(task),
+            "rule": (self.step_size or Uniform()).build(task),
         }
 
     def snapshots(self, task: Task) -> dict[str, Snapshot]:
         pairs = {"state": range(task.states), "choice": range(task.actions)}
-        found = {
-            "action_values": Snapshot(pairs, lambda read: read_table(read, "values", self.trace_decay > 0))
-        }
+        found = {"action_values": Snapshot(pairs, lambda read: read_table(read, "values", self.trace_decay > 0))}
         if self.step_size and "factors" in self.step_size.state(task):
-            found["learning_rates"] = Snapshot(pairs, lambda read: read("alpha") * read("step_size.factors"))
+            found["learning_rates"] = Snapshot(pairs, lambda read: read("alpha") * read("rule.factors"))
         return found
 
     @kernel
@@ -58,7 +56,7 @@ class TabularAgent(Agent):
 
     @kernel
     def learn(self, step: Transition, td_error: float) -> None:
-        factor = self.step_size.factor(step.observation, step.action, td_error, self.alpha)
+        factor = self.rule.factor(step.observation, step.action, td_error, self.alpha)
         self.credit(step, self.alpha * factor * td_error, self.gamma * self.trace_decay)
         if (step.terminated or step.truncated) and not self.keep_traces:
             self.clear_traces()

@@ -101,9 +101,7 @@ class ValueGradient(Agent):
         if task.observed != ("angle", "velocity") or not hasattr(task, "max_torque"):
             raise InputError("ValueGradient needs a task that shows angle and velocity and has a max_torque")
         if min(self.trace_time, self.noise_time) < task.dt:
-            raise InputError(
-                f"ValueGradient: trace_time and noise_time must be at least one step, {task.dt:g} s"
-            )
+            raise InputError(f"ValueGradient: trace_time and noise_time must be at least one step, {task.dt:g} s")
 
     def state(self, task: Task) -> dict[str, Any]:
         # Silent units pad the grid to whole vectors.

@@ -1,11 +1,10 @@
 """A circuit as users hold it: a checked file and the values that they chose for its parameters."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -67,7 +66,7 @@ class Circuit:
                 from neuromod.circuit.units import in_si_units
 
                 value = in_si_units(value, self.model.parameters[flat(name)].unit)
-            if not isinstance(value, Real | np.bool_) or not abs(value) < 1e308 or math.isnan(value):
+            if not (isinstance(value, Real | np.bool_) and -1e308 < cast(float, value) < 1e308):
                 raise InputError(f"expected a finite number, got {value!r}")
         return float(value)
 

@@ -57,9 +57,7 @@ def _first_state(model: Model, name: str, values: dict[str, Any]) -> Any:
         return np.float64(min(max(value, lowest), highest))
     expected = f"within its bounds [{lowest:.4g}, {highest:.4g}]" if bounds else "finite"
     causes = ", ".join(f"{dotted(cause)} = {values[cause]:g}" for cause in _causes(model, expression))
-    raise InputError(
-        f"{dotted(name)} would start at {value:.4g}{f' ({causes})' * bool(causes)}; it must be {expected}"
-    )
+    raise InputError(f"{dotted(name)} would start at {value:.4g}{f' ({causes})' * bool(causes)}; it must be {expected}")
 
 
 def _causes(model: Model, expression: str) -> dict[str, None]:

@@ -19,11 +19,7 @@ def parameter_rows(circuit: Circuit) -> list[tuple[str, str, str]]:
         setting = circuit.settings.get(dotted(name))
         if setting is not None:
             rows.append(
-                (
-                    dotted(name),
-                    f"{setting:g}" + f" * {parameter.unit}" * (parameter.unit != "1"),
-                    parameter.about,
-                )
+                (dotted(name), f"{setting:g}" + f" * {parameter.unit}" * (parameter.unit != "1"), parameter.about)
             )
         elif parameter.expression != name.partition("__")[2]:
             rows.append((dotted(name), local(parameter.expression, population_of(name)), parameter.about))
@@ -43,15 +39,14 @@ def _population_lines(model: Model, population: str) -> Iterator[str]:
         if name in model.initial:
             yield f"    starts at {local(model.initial[name], population)}"
         if bounds := model.bounds.get(name):
-            yield f"    stays within [{local(bounds.min or '-inf', population)}, {local(bounds.max or 'inf', population)}]"
+            lowest, highest = local(bounds.min or "-inf", population), local(bounds.max or "inf", population)
+            yield f"    stays within [{lowest}, {highest}]"
 
 
 def as_text(circuit: Circuit) -> str:
     model = circuit.model
     lines = [f"{circuit.name}: {model.about}".rstrip(": "), "", "Parameters"]
-    lines += [
-        f"  {name} = {value}" + f"  # {about}" * bool(about) for name, value, about in parameter_rows(circuit)
-    ]
+    lines += [f"  {name} = {value}" + f"  # {about}" * bool(about) for name, value, about in parameter_rows(circuit)]
     for name, population in model.populations.items():
         method = population.method + f", {population.substeps} sub-steps" * (population.substeps > 1)
         lines += ["", f"{name} ({method}): {population.about}".rstrip(": ")]
@@ -63,9 +58,5 @@ def as_text(circuit: Circuit) -> str:
     ]
     lines += ["", "Read-outs", *(f"  {name} = {dotted(model.readouts[name])}" for name in circuit.readouts)]
     if model.measures:
-        lines += [
-            "",
-            "Measures",
-            *(f"  {name} = {dotted(m.expression)}" for name, m in model.measures.items()),
-        ]
+        lines += ["", "Measures", *(f"  {name} = {dotted(m.expression)}" for name, m in model.measures.items())]
     return "\n".join(lines)

@@ -49,9 +49,7 @@ def _update(model: Model, name: str) -> list[Statement]:
 def _substituted(name: str, expression: str, inlined: dict[str, str]) -> str:
     text = rename(expression, lambda used: inlined.get(used, used))
     if len(text) > _MOST_SUBSTITUTED:
-        raise InputError(
-            f"{dotted(name)} is too long once written out; use method = 'euler' with one sub-step"
-        )
+        raise InputError(f"{dotted(name)} is too long once written out; use method = 'euler' with one sub-step")
     return text
 
 

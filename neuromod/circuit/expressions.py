@@ -77,9 +77,7 @@ def _check(node: ast.expr, text: str, depth: int, power: float) -> None:
             if name not in FUNCTIONS:
                 raise unknown("function", name, FUNCTIONS)
             if len(arguments) != (expected := 3 if name == "clip" else 1):
-                raise InputError(
-                    f"{name} takes {expected} argument(s), not {len(arguments)}, in {quoted(text)}"
-                )
+                raise InputError(f"{name} takes {expected} argument(s), not {len(arguments)}, in {quoted(text)}")
             children = arguments
         case _:
             raise InputError(f"{quoted(text)} is not an arithmetic expression")

@@ -59,9 +59,7 @@ class _Flattener:
             model.variables, lambda name: "0" if name in model.states else model.definition(name)
         )
 
-    def resolve(
-        self, text: str, scope: Mapping[str, str], on_use: Callable[[str], None] | None = None
-    ) -> str:
+    def resolve(self, text: str, scope: Mapping[str, str], on_use: Callable[[str], None] | None = None) -> str:
         """A checked expression in unique names."""
         units = brian2().core.namespace.DEFAULT_UNITS
 
@@ -188,9 +186,7 @@ def _parse_equations(text: str) -> Iterator[tuple[str, Variable]]:
             except ValueError as error:
                 raise InputError(str(error)) from None
             if equation.get("flags") or unit in ("boolean", "integer"):
-                raise InputError(
-                    "flags, booleans and integers are not supported; int(…) makes a condition 0 or 1"
-                )
+                raise InputError("flags, booleans and integers are not supported; int(…) makes a condition 0 or 1")
             parse(unit)
             if any("." in used for used in names(unit)):
                 raise InputError(f"{unit!r} is not a unit")

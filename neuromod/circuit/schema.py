@@ -18,9 +18,7 @@ Method = Literal["euler", "exponential_euler", "rk2", "rk4"]
 def check_name(name: str) -> str:
     # A double underscore joins a population's name to its variables' in generated code.
     if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,60}", name) or keyword.iskeyword(name):
-        raise ValueError(
-            f"{name!r} cannot be a name; use letters, digits and single underscores between them"
-        )
+        raise ValueError(f"{name!r} cannot be a name; use letters, digits and single underscores between them")
     return name
 
 
@@ -43,9 +41,7 @@ class ParameterEntry(_Table):
 
 Parameters = dict[
     Name,
-    Annotated[
-        ParameterEntry, BeforeValidator(lambda given: given if isinstance(given, dict) else {"value": given})
-    ],
+    Annotated[ParameterEntry, BeforeValidator(lambda given: given if isinstance(given, dict) else {"value": given})],
 ]
 
 
@@ -118,9 +114,7 @@ def parse_file(text: str) -> CircuitFile:
     try:
         return CircuitFile.model_validate(parse_toml(text))
     except ValidationError as error:
-        keys = [
-            field.alias or name for table in _tables(_Table) for name, field in table.model_fields.items()
-        ]
+        keys = [field.alias or name for table in _tables(_Table) for name, field in table.model_fields.items()]
         raise invalid(error, list(dict.fromkeys(keys))) from None
 
 

@@ -63,7 +63,7 @@ def _jacobians(model: Model, values: dict[str, Any]) -> tuple[NDArray[Any], NDAr
         if variable.role != "state":
             values[name] = evaluate(model.definition(name), values)
     derivatives = {name: evaluate(model.variables[name].expression, values) for name in states}
-    stepped = {}
+    stepped: dict[str, Any] = {}
     for name, population in model.populations.items():
         own = model.members(name, "state")
         local = values | {"dt": values[STEP] / population.substeps}
@@ -87,9 +87,7 @@ def _explained(circuit: Circuit, step: NDArray[Any], flow: NDArray[Any], dt: flo
     worst = int(np.argmax(broken if broken.any() else np.nan_to_num(abs(step).diagonal(), nan=np.inf)))
     name = model.states[worst]
     if broken.any():
-        return InputError(
-            f"{circuit.name}: d{dotted(name)}/dt is not finite at the start; is a time constant 0?"
-        )
+        return InputError(f"{circuit.name}: d{dotted(name)}/dt is not finite at the start; is a time constant 0?")
     population = model.populations[population_of(name)]
     if flow[worst, worst] * dt / population.substeps <= _TOLERANCE - 2:
         return InputError(

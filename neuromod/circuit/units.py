@@ -14,10 +14,7 @@ from neuromod.errors import InputError, located, unknown
 class _Checker:
     def __init__(self) -> None:
         self.brian = b2 = brian2()
-        self.known: dict[str, Any] = {
-            **b2.core.functions.DEFAULT_FUNCTIONS,
-            **b2.core.functions.DEFAULT_CONSTANTS,
-        }
+        self.known: dict[str, Any] = {**b2.core.functions.DEFAULT_FUNCTIONS, **b2.core.functions.DEFAULT_CONSTANTS}
         self.one, self.time = b2.units.fundamentalunits.DIMENSIONLESS, b2.second.dim
 
     def declare(self, name: str, dimensions: Any) -> str:
@@ -40,13 +37,7 @@ class _Checker:
             self.declare(name, units[name].dim)
         try:
             return self.brian.parsing.expressions.parse_expression_dimensions(expression, self.known)
-        except (
-            self.brian.DimensionMismatchError,
-            SyntaxError,
-            TypeError,
-            ValueError,
-            ArithmeticError,
-        ) as error:
+        except (self.brian.DimensionMismatchError, SyntaxError, TypeError, ValueError, ArithmeticError) as error:
             reason = error.msg if isinstance(error, SyntaxError) else str(error)
             raise InputError(dotted(f"wrong units in {quoted(expression)}: {reason}")) from None
 

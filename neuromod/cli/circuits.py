@@ -16,16 +16,10 @@ def list_built_ins() -> None:
     from neuromod.kernels.part import built_in
     from neuromod.papers.catalogue import ITEMS
 
-    sections = {
-        "Circuits": {n: parse_toml(p.read_text("utf-8"))["about"] for n, p in built_in_circuits().items()}
-    }
+    sections = {"Circuits": {n: parse_toml(p.read_text("utf-8"))["about"] for n, p in built_in_circuits().items()}}
     for title, base in ("Tasks", tasks.Task), ("Agents", agents.Agent), ("Step-size rules", agents.StepSize):
-        sections[title] = {
-            name: (kind.__doc__ or "").partition("\n")[0] for name, kind in built_in(base).items()
-        }
-    sections["Figures and tables, for `neuromod reproduce`"] = {
-        name: item.about for name, item in ITEMS.items()
-    }
+        sections[title] = {name: (kind.__doc__ or "").partition("\n")[0] for name, kind in built_in(base).items()}
+    sections["Figures and tables, for `neuromod reproduce`"] = {name: item.about for name, item in ITEMS.items()}
     for title, entries in sections.items():
         typer.echo("\n".join([title, *(f"  {name:<26}{about}" for name, about in entries.items()), ""]))
 
@@ -34,9 +28,7 @@ def show(
     circuit: Annotated[str, typer.Argument(help="A built-in circuit's name, or a circuit file.")],
     out: Annotated[
         list[Path] | None,
-        typer.Option(
-            help="Write the diagram (.png, .pdf, .svg) or a copy of the file (.toml); may be repeated."
-        ),
+        typer.Option(help="Write the diagram (.png, .pdf, .svg) or a copy of the file (.toml); may be repeated."),
     ] = None,
     settings: Settings = None,
 ) -> None:

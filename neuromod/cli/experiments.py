@@ -10,9 +10,7 @@ from neuromod.errors import InputError
 
 
 def run(
-    experiment: Annotated[
-        Path, typer.Argument(help="An experiment file (.toml), or a result (.nc) to run again.")
-    ],
+    experiment: Annotated[Path, typer.Argument(help="An experiment file (.toml), or a result (.nc) to run again.")],
     out: Annotated[Path, typer.Option(help="The result: NetCDF (.nc), or tidy CSV (.csv).")],
     settings: Settings = None,
     csv: Annotated[Path | None, typer.Option(help="Also write tidy CSV here.")] = None,
@@ -41,9 +39,7 @@ def run(
 def plot(
     result: Annotated[Path, typer.Argument(help="A result file (.nc).")],
     out: Annotated[Path, typer.Option(help="The figure: .png, .pdf or .svg.")],
-    variables: Annotated[
-        list[str] | None, typer.Option("--variable", help="What to show; may be repeated.")
-    ] = None,
+    variables: Annotated[list[str] | None, typer.Option("--variable", help="What to show; may be repeated.")] = None,
 ) -> None:
     """Draw a saved result."""
     from neuromod import plots

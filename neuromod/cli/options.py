@@ -36,9 +36,7 @@ def check_writable(path: Path, is_folder: bool = False) -> None:
         raise InputError(
             f"{path} is a {'file' if is_folder else 'folder'}; expected a {'folder' if is_folder else 'file'}"
         )
-    folder = next(
-        parent for parent in (path / "any" if is_folder else path).absolute().parents if parent.exists()
-    )
+    folder = next(parent for parent in (path / "any" if is_folder else path).absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path}: cannot write in {folder}")
 

@@ -9,9 +9,7 @@ from neuromod.cli.options import Folder, Runs, check_writable, say
 
 
 def reproduce(
-    names: Annotated[
-        list[str] | None, typer.Argument(help="Names from `neuromod list`, or their beginnings.")
-    ] = None,
+    names: Annotated[list[str] | None, typer.Argument(help="Names from `neuromod list`, or their beginnings.")] = None,
     out: Folder = Path("figures"),
     runs: Runs = None,
 ) -> None:

@@ -27,12 +27,7 @@ def available_threads() -> int:
 
 
 def run_batch(
-    work: Iterable[Group],
-    total: int,
-    schedule: Schedule,
-    threads: int,
-    report: Report,
-    kind: type[Block] = Block,
+    work: Iterable[Group], total: int, schedule: Schedule, threads: int, report: Report, kind: type[Block] = Block
 ) -> Arrays:
     """Each kept variable with the `total` runs of `work`, in order, on its first axis."""
     arrays, stopped = empty_arrays(schedule, total), Event()

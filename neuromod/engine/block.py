@@ -38,11 +38,7 @@ class Block:
         self._sample_slots = self._slots(schedule.gathered, variables.sampled(setup, memory.layout))
         self._episode_slots = self._slots(schedule.per_episode, variables.per_episode(setup))
         self._changes = sorted(
-            (
-                (step, lanes, task)
-                for group, lanes in self.placed()
-                for step, task in group.setup.task.phases.items()
-            ),
+            ((step, lanes, task) for group, lanes in self.placed() for step, task in group.setup.task.phases.items()),
             key=lambda change: -change[0],
         )
         self._main = compiled(memory.layout, loop.MAIN_ARGUMENTS)
@@ -55,9 +51,7 @@ class Block:
 
     def _slots(self, names: Sequence[str], sources: dict[str, variables.Source]) -> NDArray[np.int64]:
         # In a sweep, a variable that only other settings have is recorded as NaN.
-        fields = [
-            self.memory.layout.paths[sources[name].path if name in sources else "absent"] for name in names
-        ]
+        fields = [self.memory.layout.paths[sources[name].path if name in sources else "absent"] for name in names]
         return np.array([(field.slot, field.dtype != "float64") for field in fields], np.int64).reshape(-1, 2)
 
     def take(self, stages: int, count: int = 1) -> int:
@@ -83,9 +77,7 @@ class Block:
         self.step = self.steps_until(min(last, self._changes[-1][0]) if self._changes else last)
         self._apply_changes()
         if self.memory["strayed"].any():
-            task = next(
-                group.setup.task for group, lanes in self.placed() if self.memory["strayed"][lanes].any()
-            )
+            task = next(group.setup.task for group, lanes in self.placed() if self.memory["strayed"][lanes].any())
             raise InputError(f"{type(task).__name__} gave an observation outside 0 to {task.states - 1}")
 
     def _apply_changes(self) -> None:
@@ -107,7 +99,7 @@ class Block:
                 if placed.start <= lane < placed.stop:
                     for name in into.keys() & tables.keys():
                         table = tables[name].read(partial(self._read, lane))
-                        into[name][(lane, index, *map(slice, table.shape))] = table
+                        into[name][lane, index][tuple(slice(size) for size in table.shape)] = table
 
     def _read(self, lane: int, name: str) -> Any:
         path = f"agent.{name}"

@@ -114,9 +114,7 @@ class CircuitSource:
                 ]
                 code = " + ".join(f"({term})" for term in terms) or "0.0"
         self._define(f"value_{name}", self._hooked(code, Site("value", name)), needs)
-        self._define(
-            f"received_{name}", self._hooked(f"value_{name}", Site("received", name)), [f"value_{name}"]
-        )
+        self._define(f"received_{name}", self._hooked(f"value_{name}", Site("received", name)), [f"value_{name}"])
 
     def _with_locals(self, lines: list[str], needs: list[str]) -> list[str]:
         """`lines` after the definitions that they need, and no others, which would only slow the compiler."""
@@ -196,6 +194,4 @@ class CircuitSource:
         return [f"self.hook{number}.before_step(step)" for number in range(self._hook_count)]
 
     def _after_outcome(self) -> list[str]:
-        return [
-            f"self.hook{number}.after_outcome(step, action, reward)" for number in range(self._hook_count)
-        ]
+        return [f"self.hook{number}.after_outcome(step, action, reward)" for number in range(self._hook_count)]

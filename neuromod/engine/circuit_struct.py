@@ -60,20 +60,14 @@ def _generate(circuit: Circuit, sites: tuple[tuple[Site, ...], ...]) -> _Generat
 
 
 def circuit_struct(
-    circuit: Circuit,
-    values: Mapping[str, Any],
-    meta_parameters: Mapping[str, float],
-    hooks: Sequence[Hook],
-    task: Task,
+    circuit: Circuit, values: Mapping[str, Any], meta_parameters: Mapping[str, float], hooks: Sequence[Hook], task: Task
 ) -> Struct:
     """`values` are the circuit's `starting_values`."""
     model = circuit.model
     hooks = sorted(hooks, key=lambda hook: hook.precedence)
     generated = _generate(circuit, tuple(hook.sites(circuit) for hook in hooks))
     with np.errstate(all="ignore"):
-        fields: dict[str, Any] = {
-            name: float(evaluate(text, values)) for name, text in generated.constants.items()
-        }
+        fields: dict[str, Any] = {name: float(evaluate(text, values)) for name, text in generated.constants.items()}
     fields |= {f"stored_{name}": values[name] for name in model.states}
     fields |= {f"start_{name}": float(meta_parameters.get(name, 0)) for name in READOUTS}
     fields |= {f"fixed_{name}": name in circuit.fixed for name in model.readouts}

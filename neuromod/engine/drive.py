@@ -85,9 +85,7 @@ def _run_episodes(block: Block, into: Arrays, report: Report) -> NDArray[np.floa
         report((reached - done).sum())
         done = reached
         if (block.step - memory["episode_began"][running]).max() > MOST_STEPS_PER_EPISODE:
-            raise InputError(
-                f"an episode went on for over {MOST_STEPS_PER_EPISODE:,} steps; give steps instead"
-            )
+            raise InputError(f"an episode went on for over {MOST_STEPS_PER_EPISODE:,} steps; give steps instead")
     samples = block.samples[:, :, : block.step // every]
     samples[:, np.arange(samples.shape[2]) >= (last_steps // every)[:, None]] = np.nan
     return samples

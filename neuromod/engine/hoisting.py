@@ -42,9 +42,7 @@ class Hoister(ast.NodeTransformer):
     def _is_constant(self, node: ast.AST) -> bool:
         if isinstance(node, ast.Name):
             return node.id in self.constants
-        return all(
-            map(self._is_constant, node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node))
-        )
+        return all(map(self._is_constant, node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)))
 
 
 def _factors(node: ast.expr, sign: str) -> list[tuple[str, ast.expr]]:

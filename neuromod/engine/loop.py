@@ -14,9 +14,7 @@ from neuromod.kernels.layout import LANES, Compiled
 START, READ_OUT, ACT, STEP_TASK, LEARN, ADVANCE, RECORD, RESTART = (1 << stage for stage in range(8))
 WHOLE_STEP = READ_OUT | ACT | STEP_TASK | LEARN | ADVANCE | RECORD | RESTART
 
-MAIN_ARGUMENTS = (
-    "int64, int64, int64, int64, int64[:, ::1], float64[:, :, :], int64[:, ::1], float64[:, :, ::1]"
-)
+MAIN_ARGUMENTS = "int64, int64, int64, int64, int64[:, ::1], float64[:, :, :], int64[:, ::1], float64[:, :, ::1]"
 
 
 class Signals(Compiled):
@@ -108,13 +106,7 @@ class Loop(Compiled):
     def transition(self, next_action: Any) -> Transition:
         reached, reward = self.policy.observation, self.signals.reward
         return Transition(
-            self.observation,
-            self.policy.action,
-            reward,
-            reached,
-            next_action,
-            self.terminated,
-            self.truncated,
+            self.observation, self.policy.action, reward, reached, next_action, self.terminated, self.truncated
         )
 
     @kernel
@@ -136,9 +128,7 @@ class Loop(Compiled):
         self.poison += 0.0 * (signals.td_error + signals.reward)
 
     @kernel
-    def end_episodes(
-        self, lanes: int, now: float, slots: NDArray[np.int64], episodes: NDArray[np.float64]
-    ) -> bool:
+    def end_episodes(self, lanes: int, now: float, slots: NDArray[np.int64], episodes: NDArray[np.float64]) -> bool:
         """Keep what is known of each episode that has ended and begin the next. Says whether to pause."""
         ended, pause = False, False
         for lane in range(lanes):
@@ -157,9 +147,7 @@ class Loop(Compiled):
         return pause
 
     @kernel
-    def record(
-        self, lanes: int, steps_done: int, slots: NDArray[np.int64], samples: NDArray[np.float64]
-    ) -> None:
+    def record(self, lanes: int, steps_done: int, slots: NDArray[np.int64], samples: NDArray[np.float64]) -> None:
         now, length = float(steps_done), steps_done - (self.next_sample - self.record_every)
         for lane in range(lanes):
             run = self[lane]

@@ -37,7 +37,5 @@ class Schedule:
     @cached_property
     def gathered(self) -> tuple[str, ...]:
         """The samples to take: those asked for, and those that the summaries are made from."""
-        needed = [
-            name.removeprefix("final_") if name.startswith("final_") else "reward" for name in self.summaries
-        ]
+        needed = [name.removeprefix("final_") if name.startswith("final_") else "reward" for name in self.summaries]
         return tuple(dict.fromkeys([*self.samples, *needed]))

@@ -20,9 +20,7 @@ def _running_mean(course: NDArray[Any], ends: NDArray[Any]) -> NDArray[Any]:
     edges = np.concatenate([[0], ends])
     totals = np.pad((course * np.diff(edges)).cumsum(axis=1), ((0, 0), (1, 0)))
     first = np.searchsorted(edges, ends - min(FINAL_STEPS, ends[-1] / 2), side="right") - 1
-    return np.where(
-        first >= 0, (totals[:, 1:] - totals[:, first]) / np.maximum(ends - edges[first], 1), np.nan
-    )
+    return np.where(first >= 0, (totals[:, 1:] - totals[:, first]) / np.maximum(ends - edges[first], 1), np.nan)
 
 
 def summarise(name: str, courses: Mapping[str, NDArray[Any]], ends: NDArray[Any], task: Task) -> NDArray[Any]:

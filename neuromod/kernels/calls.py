@@ -54,9 +54,7 @@ class Call(types.Callable):
         return _compiled[key]
 
     def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
-        parameters = inspect.Signature(
-            list(inspect.signature(self.function).parameters.values())[len(self.bound) :]
-        )
+        parameters = inspect.Signature(list(inspect.signature(self.function).parameters.values())[len(self.bound) :])
         given = templates.fold_arguments(
             parameters,
             arguments,
@@ -91,9 +89,7 @@ def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     call, *given = signature.args
     compiled = call.compiled(tuple(given))
     context.add_linking_libs([compiled.library])
-    return context.call_internal(
-        builder, compiled.fndesc, compiled.signature, arguments[0 if call.bound else 1 :]
-    )
+    return context.call_internal(builder, compiled.fndesc, compiled.signature, arguments[0 if call.bound else 1 :])
 
 
 @type_callable(fma)

@@ -11,6 +11,7 @@ import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.environment import Environment
 
 from neuromod import cache
 from neuromod.kernels.fingerprint import fingerprint
@@ -38,7 +39,15 @@ class _DiskCache(NullCache):
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if not compiled.library.has_dynamic_globals:
-            cache.write(self._entry(compiled.codegen), serialize.dumps(compiled._reduce()))
+            *rest, environments = compiled._reduce()
+            cache.write(self._entry(compiled.codegen), serialize.dumps((*rest, [*map(_rehomed, environments)])))
+
+
+def _rehomed(environment: Any) -> Any:
+    """Loading one imports the module of its kernel, and a generated circuit or a notebook has none."""
+    moved = Environment(globals())
+    moved.consts[:], moved.env_name = environment.consts, environment.env_name
+    return moved
 
 
 def compiled(layout: Layout, arguments: str) -> Callable[..., Any]:

@@ -31,10 +31,7 @@ def fingerprint(layout: Layout) -> str:
 @lru_cache(maxsize=1024)
 def _cannot_change(layout: Layout) -> bool:
     """A user's kernels can be edited while the program runs, as in a notebook; ours are taken not to be."""
-    owners = [
-        layout.owner,
-        *(field.detail.owner for field in layout.paths.values() if field.kind == "struct"),
-    ]
+    owners = [layout.owner, *(field.detail.owner for field in layout.paths.values() if field.kind == "struct")]
     return all(owner.__module__.startswith("neuromod.") for owner in owners)
 
 

@@ -1,16 +1,16 @@
 """The base of tasks, agents and everything else that is a few parameters and a few kernels."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
-from functools import wraps
-from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Any, ClassVar, NotRequired, Self, TypeVar, dataclass_transform, get_type_hints
 
 import numpy as np
-import pydantic
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
 
-from neuromod.errors import invalid, located
+from neuromod.errors import InputError, invalid, located
 from neuromod.kernels.layout import Compiled, Struct, shared
 
 
@@ -23,9 +23,7 @@ def _not_boolean(value: Any) -> Any:
 def _finite_array(value: Any) -> NDArray[np.float64]:
     try:
         # A read-only array is one that a part already holds, and need not be copied again.
-        array = np.array(
-            value, float, copy=not isinstance(value, np.ndarray) or value.flags.writeable or None
-        )
+        array = np.array(value, float, copy=not isinstance(value, np.ndarray) or value.flags.writeable or None)
     except (TypeError, ValueError, OverflowError):
         raise ValueError("expected an array of numbers with rows of equal length") from None
     if not np.isfinite(array).all():
@@ -41,22 +39,41 @@ Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1, le=10**15), BeforeValidator(_not_boolean)]
 Array = Annotated[Any, PlainValidator(_finite_array)]
 
-_CONFIG = pydantic.ConfigDict(
-    extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
-)
+_CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True)
+
+
+@cache
+def _validator(kind: type) -> TypeAdapter[Any]:
+    hints = get_type_hints(kind, include_extras=True)
+    types = {
+        field.name: hints[field.name] if field.default is field.default_factory else NotRequired[hints[field.name]]
+        for field in dataclasses.fields(kind)
+    }
+    return TypeAdapter(with_config(_CONFIG)(TypedDict(kind.__name__, types)))  # type: ignore[operator]
+
+
+class _Validated(type):
+    def __call__(cls, /, *arguments: Any, **keywords: Any) -> Any:
+        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        positional = [field.name for field in fields if not field.kw_only]
+        given = dict(zip(positional, arguments, strict=False))
+        with located(cls.__name__):
+            if len(arguments) > len(positional) or given.keys() & keywords.keys():
+                raise InputError(f"expected at most ({', '.join(positional)}) by position, and each only once")
+            try:
+                return super().__call__(**_validator(cls).validate_python(given | keywords))
+            except ValidationError as error:
+                raise invalid(error, [field.name for field in fields]) from None
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
-class Part(Compiled):
+class Part(Compiled, metaclass=_Validated):
     """Subclasses become frozen dataclasses whose annotated fields are validated."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
-        # A class that arrives from another process is first made empty and then filled with all of this.
-        if "__dataclass_fields__" not in vars(cls):
-            pydantic.dataclasses.dataclass(cls, frozen=True, config=_CONFIG)
-            cls.__init__ = _reporting(cls.__init__)  # type: ignore[method-assign]
+        dataclasses.dataclass(cls, frozen=True)
 
     def parameters(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -70,19 +87,6 @@ class Part(Compiled):
         numeric = (int, float, np.ndarray)
         numbers = {name: value for name, value in self.parameters().items() if isinstance(value, numeric)}
         return Struct(type(self), **numbers | state)
-
-
-def _reporting(initialise: Callable[..., None]) -> Callable[..., None]:
-    @wraps(initialise)
-    def checked(self: Part, *arguments: Any, **keywords: Any) -> None:
-        try:
-            initialise(self, *arguments, **keywords)
-        except pydantic.ValidationError as error:
-            fields = sorted(dataclasses.fields(self), key=lambda field: field.kw_only is True)
-            with located(type(self).__name__):
-                raise invalid(error, [field.name for field in fields]) from None
-
-    return checked
 
 
 Kind = TypeVar("Kind", bound=Part)
@@ -100,6 +104,4 @@ def is_ours(kind: type) -> bool:
 
 def built_in(base: type[Kind]) -> dict[str, type[Kind]]:
     """Our own classes of a kind, by name, less those that exist only to be built on."""
-    return {
-        kind.__name__: kind for kind in subclasses(base) if is_ours(kind) and not vars(kind).get("internal")
-    }
+    return {kind.__name__: kind for kind in subclasses(base) if is_ours(kind) and not vars(kind).get("internal")}

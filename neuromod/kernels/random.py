@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuromod.kernels.decorator import kernel
-from neuromod.kernels.layout import Compiled, Struct, Seed
+from neuromod.kernels.layout import Compiled, Seed, Struct
 from neuromod.kernels.maths import log
 
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)

@@ -49,9 +49,7 @@ def coordinates(experiment: Experiment, sizes: dict[str, int]) -> dict[str, Any]
     for labels in plan.table_coordinates.values():
         found |= {dim: np.asarray(values) for dim, values in labels.items()}
     if "time" in sizes:
-        steps = (
-            plan.schedule.sample_steps if protocol.steps else (found["time"] + 1) * plan.schedule.record_every
-        )
+        steps = plan.schedule.sample_steps if protocol.steps else (found["time"] + 1) * plan.schedule.record_every
         found["time"] = "time", steps * (plan.dt or 1.0), {"units": "s" if plan.dt else "step"}
     return found
 
@@ -66,7 +64,7 @@ def as_dataset(experiment: Experiment, arrays: Arrays) -> "xr.Dataset":
 
     leading = *(axis.name for axis in experiment.sweep.axes), "run"
     shape = *experiment.sweep.shape, experiment.protocol.runs
-    variables, sizes = {}, {}
+    variables, sizes = {}, dict[str, int]()
     for name in (*experiment.plan.units, "diverged"):
         array, dims = arrays[name], dims_after_run(experiment, name)
         variables[name] = (*leading, *dims), array.reshape(*shape, *array.shape[1:]), units(experiment, name)

@@ -75,14 +75,8 @@ class Experiment:
         """Plain data, circuits' text included, from which `Experiment(**data)` makes this one again."""
         sweep: dict[str, Any] = {}
         for axis in self.sweep.axes:
-            settings = [
-                dict(zip(axis.columns, row, strict=True)) for row in zip(*axis.columns.values(), strict=True)
-            ]
+            settings = [dict(zip(axis.columns, row, strict=True)) for row in zip(*axis.columns.values(), strict=True)]
             sweep[axis.name] = settings if axis.is_list_of_settings else axis.columns[axis.name]
         parts: Mapping[str, Any] = {root: getattr(self.sweep.base, root) for root in ROOTS}
-        chosen = {
-            "format_version": FORMAT_VERSION,
-            "record_every": self.plan.schedule.record_every,
-            "sweep": sweep,
-        }
+        chosen = {"format_version": FORMAT_VERSION, "record_every": self.plan.schedule.record_every, "sweep": sweep}
         return describe(dict(self.protocol) | {"record": list(self.plan.units)} | chosen | dict(parts))

@@ -8,6 +8,7 @@ from neuromod.circuit import built_in_circuits
 from neuromod.errors import InputError, located
 from neuromod.files import PathLike, parse_toml, read_text
 from neuromod.lab.experiment import Experiment
+from neuromod.lab.parts import dotted_keys
 from neuromod.lab.results import load, specification
 
 MOST_CHARACTERS = 50_000_000
@@ -63,7 +64,7 @@ def _override(table: dict[str, Any], key: str, value: Any) -> None:
     if head == "sweep" and isinstance(inner, dict):
         inner[rest] = value
     elif isinstance(inner, dict):
-        if key in table.get("sweep", ()):
+        if isinstance(sweep := table.get("sweep"), dict) and key in dotted_keys(sweep):
             raise InputError(f"{key} is swept, so setting it would do nothing; set sweep.{key} instead")
         _override(inner, rest, value)
     elif isinstance(inner, list):

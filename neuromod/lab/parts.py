@@ -84,7 +84,7 @@ def as_circuit(value: Any) -> Circuit:
 
 def dotted_keys(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads an unquoted `a.b = 1` as a table within a table; this undoes that."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, Mapping) and "name" not in value:
             flat |= {f"{key}.{inner}": item for inner, item in dotted_keys(value).items()}

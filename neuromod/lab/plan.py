@@ -68,12 +68,7 @@ class _Survey:
 
 
 def make_plan(
-    sweep: Sweep,
-    seed: int,
-    steps: int | None,
-    episodes: int | None,
-    record: Sequence[str] | None,
-    every: int | None,
+    sweep: Sweep, seed: int, steps: int | None, episodes: int | None, record: Sequence[str] | None, every: int | None
 ) -> Plan:
     survey = _Survey(steps)
     for point in range(sweep.size):

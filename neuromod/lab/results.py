@@ -30,9 +30,7 @@ def load(path: PathLike, *, lazy: bool = False) -> "xr.Dataset":
         if not Path(path).is_file():
             raise InputError("no such file")
         try:
-            result = xr.open_dataset(
-                Path(path), engine="h5netcdf", decode_timedelta=False, phony_dims="access"
-            )
+            result = xr.open_dataset(Path(path), engine="h5netcdf", decode_timedelta=False, phony_dims="access")
             _check_version(result)
             if not lazy:
                 with result:
@@ -49,9 +47,7 @@ def _check_version(result: "xr.Dataset") -> None:
     if not {"format_version", "specification"} <= result.attrs.keys():
         raise InputError("this is not a neuromod result: it has no format_version and specification")
     if (version := result.attrs["format_version"]) not in range(1, FORMAT_VERSION + 1):
-        raise InputError(
-            f"it has format version {version} and this release reads up to {FORMAT_VERSION}; upgrade"
-        )
+        raise InputError(f"it has format version {version} and this release reads up to {FORMAT_VERSION}; upgrade")
 
 
 def specification(result: "xr.Dataset") -> dict[str, Any]:
@@ -83,7 +79,7 @@ def to_csv(result: "xr.Dataset", path: PathLike) -> list[Path]:
     """
     per_run = set(result["diverged"].dims if "diverged" in result else ())
     shapes = dict.fromkeys(v.dims for v in result.data_vars.values() if not set(v.dims) <= per_run and v.size)
-    written = []
+    written: list[Path] = []
     for dims in shapes or [tuple(result.dims)]:
         names = [name for name, v in result.data_vars.items() if v.dims == dims or set(v.dims) <= per_run]
         extra = "".join(f"_{dim}" for dim in dims if dim not in per_run) if written else ""
@@ -116,11 +112,7 @@ def _as_text(table: "pd.DataFrame") -> "pd.DataFrame":
     """A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
 
     def guarded(cell: Any) -> Any:
-        return (
-            f"'{cell}"
-            if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-            else cell
-        )
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
     texts = {name: column.map(guarded) for name, column in table.items() if column.dtype.kind not in "biuf"}
     return table.assign(**texts).rename(columns=guarded)

@@ -52,9 +52,7 @@ def simulate(
     """
     parts = {"task": task, "agent": agent, "circuit": circuit, "interventions": interventions}
     length = {"steps": steps, "episodes": episodes, "runs": runs, "first_run": first_run}
-    experiment = Experiment(
-        **parts, **length, seed=seed, record=record, record_every=record_every, sweep=sweep
-    )
+    experiment = Experiment(**parts, **length, seed=seed, record=record, record_every=record_every, sweep=sweep)
     return run(experiment, threads=threads, progress=progress)
 
 
@@ -65,9 +63,7 @@ def run(experiment: Experiment, *, threads: int | None = None, progress: bool = 
     schedule, total = experiment.plan.schedule, experiment.total_runs
     _check_memory(experiment)
     with progress_bar("Simulating", total * schedule.length, progress) as report:
-        arrays = run_batch(
-            experiment.work(range(total)), total, schedule, threads or available_threads(), report
-        )
+        arrays = run_batch(experiment.work(range(total)), total, schedule, threads or available_threads(), report)
     result = as_dataset(experiment, arrays)
     warn_of_divergence(result)
     return result

@@ -49,9 +49,7 @@ def share(sample: ArrayLike) -> Estimate:
     pull = special.ndtri(_UPPER) ** 2 / count
     centre = (observed + pull / 2) / (1 + pull)
     margin = np.sqrt(pull * observed * (1 - observed) + pull**2 / 4) / (1 + pull)
-    return Estimate(
-        observed, np.clip(centre - margin, 0, observed), np.clip(centre + margin, observed, 1), count
-    )
+    return Estimate(observed, np.clip(centre - margin, 0, observed), np.clip(centre + margin, observed, 1), count)
 
 
 def median(sample: ArrayLike) -> Estimate:

@@ -96,9 +96,7 @@ def _label(value: Any, others: list[Any]) -> str:
         case Part() | Circuit():
             kin = [_numbers(other) for other in others if _kind(other) == _kind(value)]
             differing = [
-                f"{key}={item}"
-                for key, item in _numbers(value).items()
-                if any(k.get(key) != item for k in kin)
+                f"{key}={item}" for key, item in _numbers(value).items() if any(k.get(key) != item for k in kin)
             ]
             return _kind(value) + f"({', '.join(differing)})" * bool(differing)
         case np.ndarray() | dict():
@@ -112,9 +110,7 @@ def _kind(value: Any) -> str:
 
 def _numbers(value: Any) -> dict[str, str]:
     given = value.settings | {"fixed": value.fixed} if isinstance(value, Circuit) else value.parameters()
-    return {
-        key: f"{item:g}" if isinstance(item, float) else _label(item, [item]) for key, item in given.items()
-    }
+    return {key: f"{item:g}" if isinstance(item, float) else _label(item, [item]) for key, item in given.items()}
 
 
 class Sweep:

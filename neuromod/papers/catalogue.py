@@ -19,9 +19,7 @@ ITEMS = {
     "schweighofer_fig2": Item("schweighofer_courses", "the switch of reward, and the drop in β after it"),
     "schweighofer_fig3": Item("schweighofer_pendulum", "the pendulum, a swing-up and the value surface"),
     "schweighofer_fig4": Item("schweighofer_courses", "the circuit"),
-    "schweighofer_conditions": Item(
-        "schweighofer_robustness", "seven conditions under three forms of the rule"
-    ),
+    "schweighofer_conditions": Item("schweighofer_robustness", "seven conditions under three forms of the rule"),
     "schweighofer_learners": Item("schweighofer_robustness", "sizes × learners × adapted meta-parameters"),
     "schweighofer_best_gamma": Item("schweighofer_robustness", "the best fixed γ against the adapted one"),
     "schweighofer_sensitivity": Item("schweighofer_robustness", "maps over τ₁ × τ₂ and μ × ν"),

@@ -42,12 +42,7 @@ class Claim(NamedTuple):
 
     def row(self) -> dict[str, object]:
         value, low, high = (float(f"{float(number):.4g}") for number in self.measured[:3])
-        found = {
-            "measured": value,
-            "low": low,
-            "high": high,
-            "verdict": self.criterion.verdict(self.measured),
-        }
+        found = {"measured": value, "low": low, "high": high, "verdict": self.criterion.verdict(self.measured)}
         method = {"measure": self.measure, "criterion": self.criterion.text, "runs": int(self.measured.count)}
         return {"claim": self.claim, "reported": self.reported, **found, **method}
 

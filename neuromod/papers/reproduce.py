@@ -12,19 +12,7 @@ from neuromod.papers.catalogue import ITEMS, PAPERS, select
 from neuromod.plots.exhibit import Exhibit
 from neuromod.plots.style import FORMATS, styled
 
-_COLUMNS = [
-    "paper",
-    "claim",
-    "reported",
-    "measured",
-    "low",
-    "high",
-    "verdict",
-    "measure",
-    "criterion",
-    "runs",
-    "item",
-]
+_COLUMNS = ["paper", "claim", "reported", "measured", "low", "high", "verdict", "measure", "criterion", "runs", "item"]
 
 
 @styled
@@ -57,6 +45,4 @@ def _with_earlier(claims: pd.DataFrame, items: list[str], path: Path) -> pd.Data
         return claims
     earlier = pd.read_csv(path, dtype=str, encoding_errors="replace").reindex(columns=_COLUMNS)
     both = pd.concat([earlier[~earlier["item"].isin(items)], claims])
-    return both.sort_values(
-        "item", key=lambda column: column.map({n: i for i, n in enumerate(ITEMS)}), kind="stable"
-    )
+    return both.sort_values("item", key=lambda column: column.map({n: i for i, n in enumerate(ITEMS)}), kind="stable")

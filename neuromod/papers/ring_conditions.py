@@ -29,11 +29,5 @@ class Condition(NamedTuple):
 
 
 SEVEN_CONDITIONS = {
-    f"{states} {start}": Condition(ring, STARTS[start], STEPS)
-    for start in "BA"
-    for states, ring in RINGS.items()
-} | {
-    "switch": Condition(
-        Ring(8, 2, changes={SWITCH_STEP: {"large_reward": 12}}), QLearning(0.1, 1, 0.5), 40_000
-    )
-}
+    f"{states} {start}": Condition(ring, STARTS[start], STEPS) for start in "BA" for states, ring in RINGS.items()
+} | {"switch": Condition(Ring(8, 2, changes={SWITCH_STEP: {"large_reward": 12}}), QLearning(0.1, 1, 0.5), 40_000)}

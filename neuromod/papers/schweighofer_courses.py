@@ -45,35 +45,24 @@ def _fig1(panel: str, runs: int) -> Iterator[Exhibit | Claim]:
     title = f"{name}: 10 states, from γ = {start.gamma:g} and β = {start.beta:g}"
     yield _exhibit(f"schweighofer_fig1{panel.lower()}", title, condition, result)
 
-    yield Claim(
-        f"{name}: the rule solves the task", "yes", "share of runs solved", share(result["solved"]), USUALLY
-    )
+    yield Claim(f"{name}: the rule solves the task", "yes", "share of runs solved", share(result["solved"]), USUALLY)
     gamma = median(_over(result["unperturbed_gamma"], 45_000, 50_000))
     yield value_claim(f"{name}: γ converges", 0.95, 0.03, "median γ over the last 5,000 steps", gamma)
     for symbol, parameter, early_trend, late_trend in (
         ("β", "beta", "falls", "rises"),
         ("α", "alpha", "rises", "falls"),
     ):
-        logs = np.log(result[f"unperturbed_{parameter}"])
+        logs = result[f"unperturbed_{parameter}"].pipe(np.log)
         early, late = _over(logs, 1_000, 5_000), _over(logs, 45_000, 50_000)
         trends = [
-            (
-                "at first",
-                early_trend,
-                "from the start to steps 1,000–5,000",
-                early - np.log(getattr(start, parameter)),
-            ),
+            ("at first", early_trend, "from the start to steps 1,000–5,000", early - np.log(getattr(start, parameter))),
             ("later", late_trend, "from steps 1,000–5,000 to the last 5,000", late - early),
         ]
         # The paper claims an early fall of β only where it starts high.
         for when, trend, span, change in trends[(parameter, panel) == ("beta", "B") :]:
             criterion = POSITIVE if trend == "rises" else NEGATIVE
             yield Claim(
-                f"{name}: {symbol} {trend} {when}",
-                trend,
-                f"change in ln {symbol} {span}",
-                mean(change),
-                criterion,
+                f"{name}: {symbol} {trend} {when}", trend, f"change in ln {symbol} {span}", mean(change), criterion
             )
 
 
@@ -88,26 +77,18 @@ def fig1b(runs: int = RUNS) -> Iterator[Exhibit | Claim]:
 def fig2(runs: int = RUNS) -> Iterator[Exhibit | Claim]:
     condition = SEVEN_CONDITIONS["switch"]
     result = condition.simulate(CIRCUIT, runs=runs, record=META_LEARNING_RECORD)
-    yield _exhibit(
-        "schweighofer_fig2", "Fig. 2: 8 states; the large reward goes from 2 to 12", condition, result
-    )
+    yield _exhibit("schweighofer_fig2", "Fig. 2: 8 states; the large reward goes from 2 to 12", condition, result)
 
     # The same runs without the switch are identical until then, so any difference is the switch's doing.
     unswitched = condition._replace(task=condition.task.replace(changes={}))
     control = unswitched.simulate(CIRCUIT, runs=runs, record=META_LEARNING_RECORD)
-    beta = np.log(result["unperturbed_beta"] / control["unperturbed_beta"])
+    beta = (result["unperturbed_beta"] / control["unperturbed_beta"]).pipe(np.log)
     gamma = result["unperturbed_gamma"] - control["unperturbed_gamma"]
     yield _switch_effect(beta, gamma)
 
     soon = SWITCH_STEP + 200, SWITCH_STEP + 1_000
     reward = mean(_over(result["mid_term_reward"], *soon))
-    yield Claim(
-        "Fig. 2: the rule solves the new task",
-        "yes",
-        "share of runs solved",
-        share(result["solved"]),
-        USUALLY,
-    )
+    yield Claim("Fig. 2: the rule solves the new task", "yes", "share of runs solved", share(result["solved"]), USUALLY)
     yield value_claim(
         "Fig. 2: reward drops to zero", 0, 0.1, "mid-term reward 200–1,000 steps after the switch", reward
     )
@@ -126,17 +107,12 @@ def _switch_effect(beta: xr.DataArray, gamma: xr.DataArray) -> Exhibit:
         axes.axhline(0, color=BLACK, linewidth=0.6)
         axes.set(xlabel="Time from the switch (s)", ylabel=f"Effect of the switch on {name}")
         summaries.append(summary.expand_dims(quantity=[name]))
-    note(
-        figure,
-        [f"Each run less itself without the switch: mean and 95% interval of {beta.sizes['run']:,} pairs."],
-    )
+    note(figure, [f"Each run less itself without the switch: mean and 95% interval of {beta.sizes['run']:,} pairs."])
     return Exhibit("schweighofer_switch", figure, xr.concat(summaries, "quantity"))
 
 
 def fig4(runs: int = 0) -> Iterator[Exhibit | Claim]:
     circuit = load_circuit(CIRCUIT)
     yield Exhibit(
-        "schweighofer_fig4",
-        diagram(circuit),
-        nx.to_pandas_edgelist(circuit.graph, "from", "to")[["from", "to"]],
+        "schweighofer_fig4", diagram(circuit), nx.to_pandas_edgelist(circuit.graph, "from", "to")[["from", "to"]]
     )

@@ -35,9 +35,7 @@ def fig3(runs: int = 20) -> Iterator[Exhibit | Claim]:
     sweep = {"variant": [{"circuit.fixed": fixed, "circuit.nu": nu} for fixed, nu in _VARIANTS.values()]}
     record = ["reward", "gamma", "long_term_reward", "unperturbed_gamma", "task.upright"]
     # A prime interval, so that the samples fall at all times within a trial.
-    result = simulate(
-        _TASK, _AGENT, circuit, steps=_STEPS, runs=runs, record=record, record_every=211, sweep=sweep
-    )
+    result = simulate(_TASK, _AGENT, circuit, steps=_STEPS, runs=runs, record=record, record_every=211, sweep=sweep)
     result = result.reset_coords(drop=True).assign_coords(variant=list(_VARIANTS))
     result["unperturbed_gamma"][-1] = result["gamma"][-1]
     final = result.sel(time=slice(0.9 * SECONDS, None)).mean("time")
@@ -52,18 +50,13 @@ def fig3(runs: int = 20) -> Iterator[Exhibit | Claim]:
     yield Claim("Fig. 3: with γ fixed at 0.8 it never is", "never", measure, share(holds[2]), NEVER)
 
     run = int(np.argsort(final["reward"][0].values)[runs // 2])
-    yield from _swing_up(
-        {"task": _TASK, "agent": _AGENT, "circuit": circuit, "steps": _STEPS, "first_run": run}
-    )
+    yield from _swing_up({"task": _TASK, "agent": _AGENT, "circuit": circuit, "steps": _STEPS, "first_run": run})
 
 
 def _courses(result: xr.Dataset, holds: xr.DataArray) -> Exhibit:
-    names = {
-        "long_term_reward": "Long-term reward average",
-        "unperturbed_gamma": "γ without its perturbation",
-    }
+    names = {"long_term_reward": "Long-term reward average", "unperturbed_gamma": "γ without its perturbation"}
     data = xr.Dataset({name: thinned(result[name]).isel(time=slice(None, None, 3)) for name in names})
-    figure, grid = panels(2, len(_VARIANTS), 4.0, sharex=True, sharey="row")
+    figure, grid = panels(2, len(_VARIANTS), 4.6, sharex=True, sharey="row")
     for column, variant, colour in zip(grid.T, _VARIANTS, (BLUE, GREEN, VERMILION), strict=True):
         for axes, name in zip(column, names, strict=True):
             courses = data[name].sel(variant=variant)
@@ -96,9 +89,7 @@ def _swing_up(experiment: dict[str, Any]) -> Iterator[Exhibit]:
     left.plot(trial["time"], torque, color=VERMILION, linewidth=0.6, label="Torque (N m)", zorder=1)
     left.set(xlabel="Time in the trial (s)", ylabel="Angle (rad) or torque (N m)")
     mesh = right.pcolormesh(surface["angle"], surface["velocity"], surface.T, cmap="viridis", rasterized=True)
-    right.plot(
-        np.where(abs(np.diff(angle, prepend=angle[0])) > np.pi, np.nan, angle), velocity, color="white"
-    )
+    right.plot(np.where(abs(np.diff(angle, prepend=angle[0])) > np.pi, np.nan, angle), velocity, color="white")
     right.set(xlabel="Angle from upright (rad)", ylabel="Angular velocity (rad/s)")
     figure.colorbar(mesh, label="Learned value")
     legend(figure, left)

@@ -37,9 +37,7 @@ def _pooled(solved: xr.DataArray) -> Any:
     return bootstrap(np.mean, solved.mean([dim for dim in solved.dims if dim != "run"]))
 
 
-def _maps(
-    name: str, solved: xr.DataArray, rows: int, columns: int, height: float, **axis_labels: str
-) -> Exhibit:
+def _maps(name: str, solved: xr.DataArray, rows: int, columns: int, height: float, **axis_labels: str) -> Exhibit:
     """A heat map of the last two dimensions before `run`, for each combination of the others."""
     summary = mean_interval(solved)
     for dim, text in axis_labels.items():
@@ -57,26 +55,13 @@ def _maps(
 
 def learners(runs: int = 300) -> Iterator[Exhibit | Claim]:
     agents = {"Q-learning": QLearning(), "Sarsa": Sarsa(), "actor-critic": ActorCritic()}
-    sweep = {
-        "start": _STARTS,
-        "agent": agents.values(),
-        "circuit.fixed": _ADAPTED.values(),
-        "task": RINGS.values(),
-    }
-    solved = _solved(
-        sweep, runs, start=_START_NAMES, learner=list(agents), adapted=list(_ADAPTED), states=list(RINGS)
-    )
+    sweep = {"start": _STARTS, "agent": agents.values(), "circuit.fixed": _ADAPTED.values(), "task": RINGS.values()}
+    solved = _solved(sweep, runs, start=_START_NAMES, learner=list(agents), adapted=list(_ADAPTED), states=list(RINGS))
     yield _maps("schweighofer_learners", solved, 2, 3, 4.6)
     for dim, wording in ("learner", "with {}"), ("adapted", "adapting {}"), ("states", "on {} states"):
         for value in solved[dim].values:
             measure = "share of runs solved, over both starts and the other choices"
-            yield Claim(
-                f"It works {wording.format(value)}",
-                "yes",
-                measure,
-                _pooled(solved.sel({dim: value})),
-                USUALLY,
-            )
+            yield Claim(f"It works {wording.format(value)}", "yes", measure, _pooled(solved.sel({dim: value})), USUALLY)
 
 
 def best_gamma(runs: int = 300) -> Iterator[Exhibit | Claim]:
@@ -88,54 +73,29 @@ def best_gamma(runs: int = 300) -> Iterator[Exhibit | Claim]:
         fixed = simulate(**common, record=["final_reward"], sweep={"agent.gamma": gammas})["final_reward"]
         best = bootstrap(lambda reward: gammas[reward.mean(-1).argmax()], fixed)
         yield value_claim(
-            f"Best fixed γ on {states} states",
-            reported,
-            0.03,
-            "γ with most final reward (α = 0.1, β = 1)",
-            best,
+            f"Best fixed γ on {states} states", reported, 0.03, "γ with most final reward (α = 0.1, β = 1)", best
         )
         draw_points(top, summary := mean_interval(fixed), color=BLUE)
         top.axvline(reported, color=BLACK, linestyle=":", label="The paper's best fixed γ")
         top.set(xlabel="Fixed γ", ylabel="Final reward per step", title=f"{states} states")
         data.append(
-            summary.rename({"agent.gamma": "x"})
-            .to_dataframe()
-            .assign(states=states, series="reward by fixed γ")
+            summary.rename({"agent.gamma": "x"}).to_dataframe().assign(states=states, series="reward by fixed γ")
         )
 
         circuit = load_circuit(CIRCUIT, fixed=["alpha", "beta"])
-        adapted = simulate(
-            **common, circuit=circuit, record=["unperturbed_gamma"], sweep={"agent.gamma": [low, 0.97]}
-        )
-        for course, colour, side in zip(
-            adapted["unperturbed_gamma"], (VERMILION, GREEN), ("low", "high"), strict=True
-        ):
+        adapted = simulate(**common, circuit=circuit, record=["unperturbed_gamma"], sweep={"agent.gamma": [low, 0.97]})
+        for course, colour, side in zip(adapted["unperturbed_gamma"], (VERMILION, GREEN), ("low", "high"), strict=True):
             final = median(course.sel(time=slice(45_001, None)).mean("time"))
             claim = f"γ converges to that on {states} states from {course['agent.gamma'].item():g}"
             yield value_claim(claim, reported, 0.03, "median γ over the last 5,000 steps", final)
             middle, lower, upper = course.quantile([0.5, 0.25, 0.75], "run")
-            band(
-                bottom,
-                course["time"],
-                middle,
-                lower,
-                upper,
-                color=colour,
-                label=f"Adapted from a {side} start",
-            )
+            band(bottom, course["time"], middle, lower, upper, color=colour, label=f"Adapted from a {side} start")
             quartiles = {"x": course["time"], "median": middle, "q1": lower, "q3": upper}
-            data.append(
-                pd.DataFrame(quartiles)
-                .set_index("x")
-                .assign(states=states, series=f"γ by time, {side} start")
-            )
+            data.append(pd.DataFrame(quartiles).set_index("x").assign(states=states, series=f"γ by time, {side} start"))
         bottom.axhline(reported, color=BLACK, linestyle=":", label="The paper's best fixed γ")
         bottom.set(xlabel="Time (s)", ylabel="γ without its perturbation")
     legend(figure, grid[1, 0])
-    note(
-        figure,
-        [f"{runs:,} runs with α = 0.1 and β = 1. Top: mean and 95% interval. Bottom: median and quartiles."],
-    )
+    note(figure, [f"{runs:,} runs with α = 0.1 and β = 1. Top: mean and 95% interval. Bottom: median and quartiles."])
     yield Exhibit("schweighofer_best_gamma", figure, pd.concat(data).reset_index())
 
 
@@ -149,15 +109,9 @@ def sensitivity(runs: int = 200) -> Iterator[Exhibit | Claim]:
         yield Claim(claim, "yes", "share of runs solved, over the map", _pooled(start), USUALLY)
 
     mus, nus = [0.002, 0.006, 0.02, 0.06, 0.2, 0.6, 2], [0.03, 0.1, 0.3, 1, 2, 3]
-    sizes = _solved(
-        {"start": _STARTS, "circuit.nu": nus, "circuit.mu": mus}, runs, start=_START_NAMES, nu=nus, mu=mus
-    )
-    yield _maps(
-        "schweighofer_amplitudes", sizes, 1, 2, 3.3, mu="Meta-learning rate μ (1/s)", nu="Perturbation size ν"
-    )
-    spread = bootstrap(
-        lambda by_size, by_time: by_size.mean(-1).std() - by_time.mean(-1).std(), sizes[1], times[1]
-    )
+    sizes = _solved({"start": _STARTS, "circuit.nu": nus, "circuit.mu": mus}, runs, start=_START_NAMES, nu=nus, mu=mus)
+    yield _maps("schweighofer_amplitudes", sizes, 1, 2, 3.3, mu="Meta-learning rate μ (1/s)", nu="Perturbation size ν")
+    spread = bootstrap(lambda by_size, by_time: by_size.mean(-1).std() - by_time.mean(-1).std(), sizes[1], times[1])
     measure = "s.d. of the share solved over the μ, ν map less that over the τ map (start B)"
     yield Claim("It is more sensitive to μ and ν than to τ₁ and τ₂", "more", measure, spread, POSITIVE)
 
@@ -170,32 +124,19 @@ def readings(runs: int = 300) -> Iterator[Exhibit | Claim]:
         "once, with μ × 100": {"circuit.once_per_perturbation": True, "circuit.mu": 20},
     }
     values, alphas = [0, 1, 15, 100], [0.001, 0.01, 0.1, 1]
-    sweep = {
-        "start": _STARTS[:1],
-        "update": updates.values(),
-        "agent.initial_value": values,
-        "agent.alpha": alphas,
-    }
+    sweep = {"start": _STARTS[:1], "update": updates.values(), "agent.initial_value": values, "agent.alpha": alphas}
     labels = {"start": ["A"], "update": list(updates), "first_value": values, "first_alpha": alphas}
     solved = _solved(sweep, runs, **labels).squeeze("start", drop=True)
-    yield _maps(
-        "schweighofer_readings", solved, 1, 3, 2.6, first_value="Starting Q", first_alpha="Starting α"
-    )
+    yield _maps("schweighofer_readings", solved, 1, 3, 2.6, first_value="Starting Q", first_alpha="Starting α")
 
     # The best of many settings flatters itself, so it is measured again on other runs.
-    best = solved.isel(solved.mean("run").argmax(...))  # type: ignore[arg-type]
+    best = solved.isel(solved.mean("run").argmax(...))
     update, value, alpha = (best[dim].item() for dim in ("update", "first_value", "first_alpha"))
     chosen = {"update": [updates[update]], "agent.initial_value": [value], "agent.alpha": [alpha]}
-    again = SEVEN_CONDITIONS["10 A"].simulate(
-        CIRCUIT, runs=runs, first_run=runs, record=["solved"], sweep=chosen
-    )
+    again = SEVEN_CONDITIONS["10 A"].simulate(CIRCUIT, runs=runs, first_run=runs, record=["solved"], sweep=chosen)
     measure = f"share of fresh runs solved under the best reading: {update}, Q = {value:g}, α = {alpha:g}"
     yield Claim(
-        "Fig. 1A: some reading of the text solves it",
-        "yes",
-        measure,
-        share(again["solved"].squeeze()),
-        USUALLY,
+        "Fig. 1A: some reading of the text solves it", "yes", measure, share(again["solved"].squeeze()), USUALLY
     )
 
 
@@ -204,22 +145,17 @@ def conditions(runs: int = 1_000) -> Iterator[Exhibit | Claim]:
     circuits = {
         "sarazin2018": load_circuit("sarazin2018"),
         "schweighofer_doya": load_circuit(CIRCUIT),
-        "… once per perturbation": load_circuit(CIRCUIT, once_per_perturbation=True),
+        "schweighofer_doya,\nonce per perturbation": load_circuit(CIRCUIT, once_per_perturbation=True),
     }
     outcomes = []
     for condition in SEVEN_CONDITIONS.values():
         options = {"record": ["long_term_reward", "solved"], "sweep": {"circuit": circuits.values()}}
         result = condition.simulate(None, runs=runs, **options)
-        counted = result["long_term_reward"].sel(
-            time=slice(SWITCH_STEP + 500 if condition.task.changes else 0, None)
-        )
-        converged = counted.max("time") > 0.95 * condition.task.final(condition.steps).known_optimum
+        counted = result["long_term_reward"].sel(time=slice(SWITCH_STEP + 500 if condition.task.changes else 0, None))
+        converged = counted.max("time") > 0.95 * condition.optimum(result["time"])[-1].item()
         outcomes.append(xr.concat([converged, result["solved"] == 1], "criterion"))
     labels = {
-        "criterion": [
-            "Converged: long-term average ever above 95% of the optimum",
-            "Solved: 90% of it at the end",
-        ],
+        "criterion": ["Converged: long-term average ever above 95% of the optimum", "Solved: 90% of it at the end"],
         "circuit": list(circuits),
         "condition": list(SEVEN_CONDITIONS),
     }

@@ -28,22 +28,14 @@ def sweep_dims(result: xr.Dataset | xr.DataArray) -> list[str]:
 
 
 def course_names(result: xr.Dataset) -> list[str]:
-    return [
-        str(name)
-        for name, values in result.data_vars.items()
-        if values.dims[-1:] in (("time",), ("episode",))
-    ]
+    return [str(name) for name, values in result.data_vars.items() if values.dims[-1:] in (("time",), ("episode",))]
 
 
 def thinned(values: xr.DataArray) -> xr.DataArray:
     """Averaged over neighbouring samples until there are few enough to draw."""
     dim = values.dims[-1]
     stride = -(-values.sizes[dim] // _MOST_POINTS)
-    return (
-        values
-        if stride <= 1
-        else values.coarsen({dim: stride}, boundary="trim").reduce(np.mean, keep_attrs=True)
-    )
+    return values if stride <= 1 else values.coarsen({dim: stride}, boundary="trim").reduce(np.mean, keep_attrs=True)
 
 
 def quartiles(values: xr.DataArray) -> Any:
@@ -78,42 +70,25 @@ def draw_course(axes: Axes, values: xr.DataArray, **line: Any) -> None:
     axes.margins(x=0)
 
 
-def settings(
-    result: xr.Dataset | xr.DataArray, dims: Sequence[str]
-) -> list[tuple[dict[str, int], dict[str, Any]]]:
+def settings(result: xr.Dataset | xr.DataArray, dims: Sequence[str]) -> list[tuple[dict[str, int], dict[str, Any]]]:
     """Each combination of positions along `dims`, with a label and colour for its line."""
     chosen = [dict(zip(dims, at, strict=True)) for at in product(*(range(result.sizes[dim]) for dim in dims))]
     if len(chosen) > MOST_LINES:
-        raise InputError(
-            f"{len(chosen)} settings are too many for one line each; select at most {MOST_LINES}"
-        )
-    ordered = len(chosen) > len(COLOURS) or (
-        len(dims) == 1 and len(chosen) > 3 and result[dims[0]].dtype.kind == "f"
-    )
+        raise InputError(f"{len(chosen)} settings are too many for one line each; select at most {MOST_LINES}")
+    ordered = len(chosen) > len(COLOURS) or (len(dims) == 1 and len(chosen) > 3 and result[dims[0]].dtype.kind == "f")
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(chosen))) if ordered else COLOURS
     return [
-        (at, {"label": setting_name(result, at), "color": colour})
-        for at, colour in zip(chosen, colours, strict=False)
+        (at, {"label": setting_name(result, at), "color": colour}) for at, colour in zip(chosen, colours, strict=False)
     ]
 
 
 def setting_name(result: xr.Dataset | xr.DataArray, at: dict[str, int]) -> str:
     parts = []
     for dim, position in at.items():
-        listed = [
-            coordinate
-            for name, coordinate in result.coords.items()
-            if coordinate.dims == (dim,) and name != dim
-        ]
+        listed = [coordinate for name, coordinate in result.coords.items() if coordinate.dims == (dim,) and name != dim]
         for coordinate in listed or [result[dim]]:
-            value = (
-                coordinate.values[position].item()
-                if coordinate.dtype != object
-                else coordinate.values[position]
-            )
-            parts.append(
-                plain(value) if isinstance(value, str) else f"{plain(coordinate.name)} = {shown(value)}"
-            )
+            value = coordinate.values[position].item() if coordinate.dtype != object else coordinate.values[position]
+            parts.append(plain(value) if isinstance(value, str) else f"{plain(coordinate.name)} = {shown(value)}")
     return ", ".join(parts)
 
 
@@ -138,9 +113,7 @@ def time_courses(result: xr.Dataset, variables: Sequence[str] | None = None) -> 
     for axes, name in zip(grid.T.flat, names, strict=False):
         for at, line in settings(result, sweep_dims(result)):
             draw_course(axes, result[name].isel(at), **line)
-        if _is_skewed(name) and spans_decades(
-            np.concatenate([np.asarray(line.get_ydata()) for line in axes.lines])
-        ):
+        if _is_skewed(name) and spans_decades(np.concatenate([np.asarray(line.get_ydata()) for line in axes.lines])):
             axes.set_yscale("log")
     for axes in grid.T.flat[len(names) :]:
         axes.remove()
@@ -150,9 +123,6 @@ def time_courses(result: xr.Dataset, variables: Sequence[str] | None = None) -> 
     skewed = "; rates and meta-parameters show the median and quartiles" * any(map(_is_skewed, names))
     note(
         figure,
-        [
-            f"Mean and 95% interval of {runs:,} runs{skewed}." if runs > 1 else "One run.",
-            divergence_note(result),
-        ],
+        [f"Mean and 95% interval of {runs:,} runs{skewed}." if runs > 1 else "One run.", divergence_note(result)],
     )
     return figure

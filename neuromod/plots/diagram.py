@@ -8,19 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from neuromod.circuit import Circuit
-from neuromod.plots.style import (
-    BLACK,
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PURPLE,
-    VERMILION,
-    note,
-    panels,
-    plain,
-    styled,
-)
+from neuromod.plots.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, note, panels, plain, styled
 
 _LEARNER = "Learner\nand task"
 _NAMES = {
@@ -36,9 +24,7 @@ _COLUMN_INCHES, _ROW_INCHES = 1.45, 0.62
 def _columns(graph: nx.MultiDiGraph) -> list[list[str]]:
     """Signals first and read-outs last; between them, populations by their distance from a signal."""
     roles = dict(graph.nodes(data="role"))
-    signals, populations, readouts = (
-        [n for n in graph if roles[n] == r] for r in ("signal", "population", "readout")
-    )
+    signals, populations, readouts = ([n for n in graph if roles[n] == r] for r in ("signal", "population", "readout"))
     inner = nx.DiGraph(graph.subgraph(populations))
     roots = [n for n in populations if not inner.in_degree(n)] or populations[:1]
     depth = nx.multi_source_dijkstra_path_length(inner, roots, weight=None)
@@ -46,9 +32,7 @@ def _columns(graph: nx.MultiDiGraph) -> list[list[str]]:
     for population in populations:
         by_depth[min(depth.get(population, 0), 5)].append(population)
     readouts.sort(
-        key=lambda n: (
-            min((populations.index(p) for p in graph.predecessors(n) if p in inner), default=0) or 1e9
-        )
+        key=lambda n: min((populations.index(p) for p in graph.predecessors(n) if p in inner), default=0) or 1e9
     )
     return [column for column in (signals, *(by_depth[d] for d in sorted(by_depth)), readouts) if column]
 
@@ -63,9 +47,7 @@ def diagram(circuit: Circuit) -> Figure:
     axes = grid[0, 0]
     axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-tallest / 2 - 0.6, tallest / 2 + 0.7))
     axes.set_axis_off()
-    place = {
-        n: (x, (len(column) - 1) / 2 - y) for x, column in enumerate(columns) for y, n in enumerate(column)
-    }
+    place = {n: (x, (len(column) - 1) / 2 - y) for x, column in enumerate(columns) for y, n in enumerate(column)}
     boxes = {
         name: _box(axes, name, graph.nodes[name]["role"] if name in graph else "learner", at)
         for name, at in place.items()
@@ -74,10 +56,8 @@ def diagram(circuit: Circuit) -> Figure:
 
     def arrow(source: str, target: str, route: str = "arc3", colour: str = BLACK, **style: Any) -> None:
         ends = {"patchA": boxes[source].get_bbox_patch(), "patchB": boxes[target].get_bbox_patch()}
-        options = {"arrowstyle": "-|>", "mutation_scale": 9, "linewidth": 1, "color": colour} | style
-        axes.add_patch(
-            FancyArrowPatch(place[source], place[target], connectionstyle=route, **ends, **options)
-        )
+        options: Any = {"arrowstyle": "-|>", "mutation_scale": 9, "linewidth": 1, "color": colour} | style
+        axes.add_patch(FancyArrowPatch(place[source], place[target], connectionstyle=route, **ends, **options))
 
     for source, target, data in nx.DiGraph(graph).edges(data=True):
         colour = _COLOURS.get(source, BLACK)
@@ -101,9 +81,7 @@ def diagram(circuit: Circuit) -> Figure:
 
     if graph.nodes[columns[0][0]]["role"] == "signal":
         around(_LEARNER, columns[0][-1], -tallest / 2 - 0.4, "outcome of each step", "#555555")
-    for name in [
-        name for name, population in circuit.model.populations.items() if population.carries_td_error
-    ][:1]:
+    for name in [name for name, population in circuit.model.populations.items() if population.carries_td_error][:1]:
         around(name, _LEARNER, tallest / 2 + 0.3, "TD error (teaching signal)", _COLOURS.get(name, BLACK))
     note(figure, [f"Circuit {plain(circuit.name)}."])
     return figure

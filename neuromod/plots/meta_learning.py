@@ -64,7 +64,7 @@ def meta_learning(result: xr.Dataset, title: str = "", optimum: xr.DataArray | N
     if missing := [name for name in META_LEARNING_RECORD if name not in result]:
         raise InputError(f"this figure needs {', '.join(missing)} in record")
     position, rule = example_run(result)
-    figure, grid = panels(len(ROWS), 2, 6.2, sharex=True, sharey="row")
+    figure, grid = panels(len(ROWS), 2, 6.8, sharex=True, sharey="row")
     for axes, (fast, slow) in zip(grid[:, 0], ROWS, strict=True):
         axes.plot(result["time"], result[fast][position], color=SKY, linewidth=0.6, label=_FAST)
         axes.plot(result["time"], result[slow][position], color=BLUE, label=_SLOW)
@@ -72,9 +72,7 @@ def meta_learning(result: xr.Dataset, title: str = "", optimum: xr.DataArray | N
     label_panels(grid, result, optimum)
     grid[0, 0].set_title(f"Run {result['run'].values[position]}\n({rule})")
     grid[0, 1].set_title(solved_title(result))
-    figure.legend(
-        *grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2, title=plain(title)
-    )
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2, title=plain(title))
     solved = "Solved: at least 90% of the optimum over the last 5,000 steps."
-    note(figure, ["Right: median and quartiles over runs.", solved, divergence_note(result)])
+    note(figure, ["Right: median and quartiles over runs. A step lasts 1 s.", solved, divergence_note(result)])
     return figure

@@ -23,9 +23,7 @@ def plot(result: xr.Dataset, variables: Sequence[str] | None = None) -> Figure:
     if not sizes:
         return _histogram(result, first)
     return (
-        sweep_map(result, first)
-        if len(sizes) > 1 and prod(sizes[:-1]) > _MOST_COURSES
-        else sweep_lines(result, first)
+        sweep_map(result, first) if len(sizes) > 1 and prod(sizes[:-1]) > _MOST_COURSES else sweep_lines(result, first)
     )
 
 

@@ -43,7 +43,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
     "savefig.dpi": 200,
@@ -80,9 +80,7 @@ def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     return in_style
 
 
-def panels(
-    rows: int, columns: int, height: float, width: float = PAGE_WIDTH, **options: Any
-) -> tuple[Figure, Any]:
+def panels(rows: int, columns: int, height: float, width: float = PAGE_WIDTH, **options: Any) -> tuple[Figure, Any]:
     """A figure and its axes by (row, column). pyplot is not told of it, so it is freed like any object."""
     figure = Figure(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)

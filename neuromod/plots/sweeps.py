@@ -18,17 +18,13 @@ _MOST_ANNOTATED_CELLS = 100
 
 def per_run(result: xr.Dataset, variable: str | None) -> xr.DataArray:
     """A variable with one value a run; a time course is averaged over its last tenth."""
-    usable = [
-        str(n) for n, v in result.data_vars.items() if v.dims[-1] in ("run", "time", "episode") and v.size
-    ]
+    usable = [str(n) for n, v in result.data_vars.items() if v.dims[-1] in ("run", "time", "episode") and v.size]
     usable = [name for name in usable if name != "diverged"]
-    variable = variable or next(
-        (n for n in ("final_reward", "episode_return", "reward", *usable) if n in usable), ""
-    )
+    variable = variable or next((n for n in ("final_reward", "episode_return", "reward", *usable) if n in usable), "")
     if variable not in usable:
         raise unknown("variable", variable, usable)
     values = result[variable]
-    if (dim := values.dims[-1]) == "run":
+    if (dim := str(values.dims[-1])) == "run":
         return values
     late = values.isel({dim: slice(-max(1, values.sizes[dim] // 10), None)}).mean(dim, skipna=False)
     return late.assign_attrs(long_name=f"{label(values)}, last tenth")
@@ -89,7 +85,7 @@ def draw_map(axes: Axes, summary: xr.Dataset, **image: Any) -> Any:
         axis.set_ticks(some, [shown(value) for value in summary[dim].values[some].tolist()])
         axis.set_label_text(label(summary[dim]))
     if middle.size <= _MOST_ANNOTATED_CELLS:
-        for (row, column), value in np.ndenumerate(middle.values):
+        for (row, column), value in np.ndenumerate(middle.values.astype(float)):
             text = f"{value:.2f}\n±{margin.values[row, column]:.2f}" if abs(value) < 100 else f"{value:.3g}"
             dark = np.isfinite(value) and drawn.norm(value) < 0.55
             axes.text(column, row, text, ha="center", va="center", size=5, color="white" if dark else "black")

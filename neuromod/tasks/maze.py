@@ -48,9 +48,7 @@ class Grid(Task):
         cells, gates = self.cells, self.design()[1]
         here = np.arange(cells.size).reshape(cells.shape)
         bordered = np.pad(np.where(cells == "#", -1, here), 1, constant_values=-1)
-        reached = np.stack(
-            [np.roll(bordered, (-down, -right), (0, 1))[1:-1, 1:-1] for down, right in _MOVES], -1
-        )
+        reached = np.stack([np.roll(bordered, (-down, -right), (0, 1))[1:-1, 1:-1] for down, right in _MOVES], -1)
         phases = sorted({0, *(episode for schedule in gates.values() for episode in schedule)})
         chances = np.ones((len(phases), 1 + len(GATES)))
         for gate, schedule in gates.items():
@@ -73,9 +71,7 @@ class Grid(Task):
         tables = self._tables
         usable = (self.cells.ravel() != "#") & ~np.isin(tables["gate_at"], closed)
         moves = tables["moves"].tolist()
-        graph = nx.Graph(
-            (cell, to) for cell in np.flatnonzero(usable).tolist() for to in moves[cell] if usable[to]
-        )
+        graph = nx.Graph((cell, to) for cell in np.flatnonzero(usable).tolist() for to in moves[cell] if usable[to])
         start = int(tables["start"][0])
         lengths = nx.single_source_shortest_path_length(graph, start) if start in graph else {}
         return min((length for cell, length in lengths.items() if tables["is_goal"][cell]), default=np.inf)
@@ -83,19 +79,13 @@ class Grid(Task):
     def check(self) -> None:
         drawn, given = {int(cell) for cell in np.unique(self.cells) if cell in GATES}, self.design()[1].keys()
         for gate in sorted(drawn ^ given):
-            missing = (
-                f"gates does not say when gate {gate} opens" if gate in drawn else f"gate {gate} is not drawn"
-            )
+            missing = f"gates does not say when gate {gate} opens" if gate in drawn else f"gate {gate} is not drawn"
             raise InputError(missing)
         never_open = tuple(gate for gate in drawn if not self._tables["chances"][:, gate].any())
         if (steps := self.shortest_route(never_open)) == np.inf:
-            raise InputError(
-                "the goal is unreachable: walls, or gates that never open, cut it off from the start"
-            )
+            raise InputError("the goal is unreachable: walls, or gates that never open, cut it off from the start")
         if steps > self.max_steps:
-            raise InputError(
-                f"the goal is unreachable: it is {steps} steps away and max_steps is {self.max_steps}"
-            )
+            raise InputError(f"the goal is unreachable: it is {steps} steps away and max_steps is {self.max_steps}")
 
     def optimum(self) -> float | None:
         if self.design()[1] or self.goal_bonus <= 0:
@@ -148,9 +138,7 @@ class Maze(Grid):
             return cls(layout, **parameters)
 
     def design(self) -> tuple[str, Gates]:
-        schedules = {
-            gate: given if isinstance(given, dict) else {0: given} for gate, given in self.gates.items()
-        }
+        schedules = {gate: given if isinstance(given, dict) else {0: given} for gate, given in self.gates.items()}
         return self.layout, schedules
 
 
@@ -169,7 +157,4 @@ class GatedMaze(Grid):
         wall, hall = "#" * 17, "#" + "." * 15 + "#"
         rows = [wall, "#" + "." * 14 + "G#", *[hall] * 8, "#1" + "#" * 13 + "2#", *[hall] * 4]
         rows += ["#" + "." * 7 + "S" + "." * 7 + "#", wall]
-        return "\n".join(rows), {
-            1: {self.change_after: 1.0},
-            2: {0: 1.0, self.change_after: self.pass_probability},
-        }
+        return "\n".join(rows), {1: {self.change_after: 1.0}, 2: {0: 1.0, self.change_after: self.pass_probability}}

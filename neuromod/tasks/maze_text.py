@@ -15,9 +15,7 @@ def read_cells(drawing: str) -> NDArray[np.str_]:
     """The cells by (row, column): # wall, . floor, S start, G goal, and 1 to 9 for gates."""
     if len(drawing) > 4 * MOST_CELLS:
         raise InputError(f"the maze is larger than the limit of {MOST_CELLS:,} cells")
-    lines = {
-        number: line for number, line in enumerate(drawing.upper().splitlines(), 1) if line.strip(" \t,;")
-    }
+    lines = {number: line for number, line in enumerate(drawing.upper().splitlines(), 1) if line.strip(" \t,;")}
     rows = dict(zip(lines, _split(list(lines.values())), strict=True))
     width = len(next(iter(rows.values()), []))
     for number, row in rows.items():
@@ -27,9 +25,7 @@ def read_cells(drawing: str) -> NDArray[np.str_]:
                 "expected # (wall), . (floor), S (start), G (goal) or a gate from 1 to 9"
             )
         if len(row) != width:
-            raise InputError(
-                f"the maze is ragged: line {number} has {len(row)} cells and the first has {width}"
-            )
+            raise InputError(f"the maze is ragged: line {number} has {len(row)} cells and the first has {width}")
     cells = np.array(list(rows.values()), "U1")
     if cells.size > MOST_CELLS:
         raise InputError(f"the maze is larger than the limit of {MOST_CELLS:,} cells")

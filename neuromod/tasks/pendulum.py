@@ -36,9 +36,7 @@ class Pendulum(Task):
         return math.ceil((self.trial_length + _PENALTY_SECONDS) / self.dt)
 
     def state(self) -> dict[str, Any]:
-        return dict.fromkeys(("angle", "velocity", "turned", "time_upright", "time_left"), 0.0) | {
-            "upright": False
-        }
+        return dict.fromkeys(("angle", "velocity", "turned", "time_upright", "time_left"), 0.0) | {"upright": False}
 
     @kernel
     def reset(self) -> tuple[float, float]:
@@ -52,9 +50,7 @@ class Pendulum(Task):
         if abs(self.turned) <= _MOST_TURNING:
             # Updating the velocity first keeps a free swing's energy from drifting.
             torque = min(max(action, -self.max_torque), self.max_torque)
-            self.velocity += self.dt * (
-                self.gravity * math.sin(self.angle) - self.friction * self.velocity + torque
-            )
+            self.velocity += self.dt * (self.gravity * math.sin(self.angle) - self.friction * self.velocity + torque)
             self.turned += self.dt * self.velocity
             self.angle = self.turned - 2.0 * math.pi * math.floor(self.turned / (2.0 * math.pi) + 0.5)
             if abs(self.turned) > _MOST_TURNING:

@@ -1,0 +1,57 @@
+import json
+import os
+import subprocess
+import sys
+
+RUN = """
+import json, sys
+import neuromod as nm
+from neuromod.kernels import calls
+text = '[populations.unit]\\nequations = "dx/dt = (reward - x) / (9*second) : 1"\\n[readouts]\\nbeta = "1 + unit.x"'
+result = nm.simulate(nm.tasks.Ring(), nm.agents.QLearning(), nm.parse_circuit(text), steps=50)
+heavy = [name for name in ("brian2", "matplotlib", "networkx") if name in sys.modules]
+print(json.dumps({"beta": result["beta"].sum().item(), "compiled": bool(calls._compiled), "heavy": heavy}))
+"""
+
+
+def test_the_cache_serves_racing_processes_then_a_warm_start_and_survives_damage(python, tmp_path):
+    cache = tmp_path / "cache"
+    environment = os.environ | {"NEUROMOD_CACHE": str(cache)}
+    racing = [subprocess.Popen([sys.executable, "-c", RUN], env=environment, stdout=subprocess.PIPE) for _ in range(4)]
+    cold = [json.loads(process.communicate()[0]) for process in racing]
+    assert len({outcome["beta"] for outcome in cold}) == 1
+    assert json.loads(python(RUN, NEUROMOD_CACHE=str(cache))) == cold[0] | {"compiled": False, "heavy": []}
+
+    for entry in cache.iterdir():
+        damaged = bytearray(entry.read_bytes())
+        damaged[len(damaged) // 2] ^= 1
+        entry.write_bytes(damaged)
+    again = json.loads(python(RUN, NEUROMOD_CACHE=str(cache)))
+    assert (again["beta"], again["compiled"]) == (cold[0]["beta"], True)
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch):
+    from neuromod import cache
+
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NEUROMOD_CACHE", str(tmp_path / "file" / "cache"))
+    cache.write("key", b"content")
+    assert cache.read("key") is None
+
+
+def test_using_neuromod_changes_no_global_state(python):
+    script = """
+import logging, signal, sys, warnings
+import matplotlib, numpy as np
+def state():
+    random = np.random.get_state()
+    hooks = sys.excepthook, signal.getsignal(signal.SIGINT), warnings.showwarning, list(logging.root.handlers)
+    return hooks, random[1].tobytes(), random[2], dict(dict.items(matplotlib.rcParams))
+before = state()
+import neuromod as nm
+from neuromod.circuit.brian import brian2
+brian2()
+nm.plots.plot(nm.simulate(nm.tasks.Ring(), nm.agents.QLearning(), "sarazin2018", steps=50))
+print(before == state())
+"""
+    assert python(script) == "True"

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from neuromod.lab import statistics
+
+
+def test_mean_is_students_interval_and_leaves_out_nan():
+    values = [1.0, 4.0, 2.0, 8.0]
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert statistics.mean([*values, np.nan]) == pytest.approx((3.75, *expected, 4))
+
+
+@pytest.mark.parametrize("ones", [0, 3, 10])
+def test_share_is_wilsons_interval(ones):
+    expected = stats.binomtest(ones, 10).proportion_ci(method="wilson")
+    assert statistics.share(np.arange(10) < ones) == pytest.approx((ones / 10, *expected, 10))
+
+
+def test_median_interval_by_hand():
+    # Of 10 draws, P(at most 1 below the median) = 0.011 and P(at most 2) = 0.055.
+    assert statistics.median(np.arange(10)) == (4.5, 1, 8, 10)
+
+
+def test_bootstrap_resamples_pairs_together():
+    values = np.random.default_rng(0).normal(size=200)
+    paired = statistics.bootstrap(lambda a, b: (a - b).mean(), values + 1, values)
+    assert paired[:3] == pytest.approx((1, 1, 1))
+    assert statistics.bootstrap(np.mean, values)[1:3] == pytest.approx(statistics.mean(values)[1:3], abs=0.02)
