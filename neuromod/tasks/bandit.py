@@ -1,0 +1,97 @@
+"""Bandit tasks."""
+
+from dataclasses import field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from neuromod.errors import InputError
+from neuromod.kernels import Array, Count, Fraction, NonNegative, Real, Struct, clip, kernel, shared, stream
+from neuromod.tasks.base import Outcome, Task
+
+_NEVER = 2**62
+
+
+class Bandit(Task):
+    """Arms that pay by chance, and may reverse or drift.
+
+    An arm pays 1 with the chance given in `means`, and otherwise 0; or, if `noise` is given, its mean plus
+    Gaussian noise of that standard deviation. The payment is multiplied by `scale`, and `offset` is added.
+
+    A reversal passes each arm's mean to the next arm. One comes after every `reversal_every` trials, and
+    with `reversal_chance` after any trial. With `block_length`, blocks of that many trials are stable and
+    volatile in turn, and only the volatile have reversals. Each mean also takes a Gaussian step of size
+    `drift` a trial, and returns towards its first value by the share `drift_return`.
+
+    Each trial terminates, so γ has no effect, unless `continuing`. Of the last trial, `task.correct` says
+    if the best arm was chosen, `task.volatile` gives its block and `task.since_reversal` its place (0 is the
+    first trial after a reversal, and −1 is before any).
+    """
+
+    means: Array = field(default_factory=lambda: shared([0.8, 0.2]))
+    noise: NonNegative | None = None
+    scale: Real = field(default=1.0, kw_only=True)
+    offset: Real = field(default=0.0, kw_only=True)
+    reversal_every: Count | None = field(default=None, kw_only=True)
+    reversal_chance: Fraction = field(default=0.0, kw_only=True)
+    block_length: Count | None = field(default=None, kw_only=True)
+    drift: NonNegative = field(default=0.0, kw_only=True)
+    drift_return: Fraction = field(default=0.0, kw_only=True)
+    continuing: bool = field(default=False, kw_only=True)
+
+    states: ClassVar[int] = 1
+
+    @property
+    def actions(self) -> int:
+        return len(self.means)
+
+    def check(self) -> None:
+        if self.means.ndim != 1 or len(self.means) < 2:
+            raise InputError("means must list two or more arms")
+        if self.noise is None and not ((self.means >= 0) & (self.means <= 1)).all():
+            raise InputError(f"means = {self.means.tolist()}; without noise they are chances, from 0 to 1")
+
+    def optimum(self) -> float | None:
+        """What always knowing the best arm would earn."""
+        return None if self.drift else float(self.offset + (self.scale * self.means).max())
+
+    def build(self) -> Struct:
+        # Numbers in place of None, so that every bandit has the same fields and `changes` can set them.
+        optional = {"reversal_every": self.reversal_every or _NEVER, "block_length": self.block_length or 0}
+        payment = {"gaussian": self.noise is not None, "noise": self.noise or 0.0}
+        return self.struct(random=stream(), **payment, **optional, **self.state())
+
+    def state(self) -> dict[str, Any]:
+        counters = {"trials": 0, "turned": 0, "unreversed": 0, "since_reversal": -1}
+        return counters | {"correct": False, "volatile": False, "drifted": np.zeros(self.actions)}
+
+    @kernel
+    def reset(self) -> int:
+        return 0
+
+    @kernel
+    def step(self, action: int) -> Outcome:
+        self.change()
+        arm = action - self.turned + self.means.size * (action < self.turned)
+        mean = self.means[arm] + self.drifted[arm]
+        self.correct = True
+        for other in range(len(self.means)):
+            self.correct &= self.scale * (mean - (self.means[other] + self.drifted[other])) >= 0
+        paid = mean + self.noise * self.random.normal() if self.gaussian else 1.0 * (self.random.uniform() < mean)
+        return 0, self.offset + self.scale * paid, not self.continuing, False
+
+    @kernel
+    def change(self) -> None:
+        """What happens between the last trial and this one."""
+        self.volatile = self.block_length == 0 or self.trials // self.block_length % 2 == 1
+        by_chance = self.random.uniform() < self.reversal_chance
+        if self.volatile and self.trials > 0 and (by_chance or self.unreversed >= self.reversal_every):
+            self.turned, self.unreversed, self.since_reversal = (self.turned + 1) % len(self.means), 0, 0
+        elif self.since_reversal >= 0:
+            self.since_reversal += 1
+        if self.drift > 0 and self.trials > 0:
+            for arm in range(len(self.means)):
+                moved = (1.0 - self.drift_return) * self.drifted[arm] + self.drift * self.random.normal()
+                self.drifted[arm] = moved if self.gaussian else clip(moved, -self.means[arm], 1.0 - self.means[arm])
+        self.trials += 1
+        self.unreversed += 1
