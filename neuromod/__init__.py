@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from neuromod import agents, plots, tasks
+    from neuromod import agents, interventions, plots, tasks
     from neuromod.circuit import Circuit, load_circuit, parse_circuit
     from neuromod.errors import DivergenceWarning, InputError
     from neuromod.kernels import kernel
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from neuromod.lab.statistics import mean_interval
 
 # Each name is imported when first used, so that starting up costs nothing.
-_MODULES = {"agents": "agents", "tasks": "tasks", "plots": "plots"}
+_MODULES = {"agents": "agents", "tasks": "tasks", "interventions": "interventions", "plots": "plots"}
 _HOMES = {
     "circuit": ("Circuit", "load_circuit", "parse_circuit"),
     "errors": ("DivergenceWarning", "InputError"),

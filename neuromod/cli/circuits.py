@@ -10,14 +10,15 @@ from neuromod.cli.options import Settings, check_writable, parse_settings
 
 def list_built_ins() -> None:
     """List the built-in circuits, tasks, agents and reproducible figures."""
-    from neuromod import agents, tasks
+    from neuromod import agents, interventions, tasks
     from neuromod.circuit.library import built_in_circuits
     from neuromod.files import parse_toml
-    from neuromod.kernels.part import built_in
+    from neuromod.kernels.part import Part, built_in
     from neuromod.papers.catalogue import ITEMS
 
     sections = {"Circuits": {n: parse_toml(p.read_text("utf-8"))["about"] for n, p in built_in_circuits().items()}}
-    for title, base in ("Tasks", tasks.Task), ("Agents", agents.Agent), ("Step-size rules", agents.StepSize):
+    bases: dict[str, type[Part]] = {"Tasks": tasks.Task, "Agents": agents.Agent, "Step-size rules": agents.StepSize}
+    for title, base in (bases | {"Interventions": interventions.Intervention}).items():
         sections[title] = {name: (kind.__doc__ or "").partition("\n")[0] for name, kind in built_in(base).items()}
     sections["Figures and tables, for `neuromod reproduce`"] = {name: item.about for name, item in ITEMS.items()}
     for title, entries in sections.items():

@@ -10,8 +10,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from neuromod.engine.block import Block, Group
-from neuromod.engine.drive import Arrays, Report, drive, empty_arrays
+from neuromod.engine.block import Group
+from neuromod.engine.drive import Arrays, BlockMaker, Report, drive, empty_arrays
 from neuromod.engine.schedule import Schedule
 from neuromod.kernels.layout import LANES
 
@@ -27,7 +27,7 @@ def available_threads() -> int:
 
 
 def run_batch(
-    work: Iterable[Group], total: int, schedule: Schedule, threads: int, report: Report, kind: type[Block] = Block
+    work: Iterable[Group], total: int, schedule: Schedule, threads: int, report: Report, make_block: BlockMaker
 ) -> Arrays:
     """Each kept variable with the `total` runs of `work`, in order, on its first axis."""
     arrays, stopped = empty_arrays(schedule, total), Event()
@@ -40,7 +40,7 @@ def run_batch(
     def run(block: tuple[slice, list[Group]]) -> tuple[slice, NDArray[np.float64]]:
         rows, groups = block
         into = {name: array[:, rows] if name == "samples" else array[rows] for name, array in arrays.items()}
-        return rows, drive(groups, schedule, into, report_or_stop, kind)
+        return rows, drive(groups, schedule, into, report_or_stop, make_block)
 
     finished = _in_threads(run, _blocks(work, _width(total, threads)), min(threads, total), stopped)
     ragged = [block for block in finished if schedule.episodes]

@@ -49,11 +49,12 @@ class CircuitSource:
     A name from the file appears only behind a prefix, so it cannot clash with Python's or ours.
     """
 
-    def __init__(self, model: Model, hooks: Sequence[Sequence[Site]]) -> None:
+    def __init__(self, model: Model, hooks: Sequence[tuple[int, Sequence[Site]]]) -> None:
+        """`hooks` gives each hook's precedence and sites."""
         self.model = model
         self._hook_count = len(hooks)
         self._hooks_at: dict[Site, list[str]] = defaultdict(list)
-        for number, sites in enumerate(hooks):
+        for number, (_, sites) in sorted(enumerate(hooks), key=lambda hook: hook[1][0]):
             for site in sites:
                 self._hooks_at[site].append(f"self.hook{number}")
         self._hoist = Hoister([*model.parameters, *model.units, *MATH_CONSTANTS, *STARTS, STEP])

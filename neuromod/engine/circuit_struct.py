@@ -13,14 +13,9 @@ from neuromod.circuit.expressions import FUNCTIONS, evaluate
 from neuromod.circuit.model import READOUTS
 from neuromod.engine.circuit_source import CircuitSource
 from neuromod.engine.hooks import Hook, Site
-from neuromod.kernels import Struct, clip, exp, kernel, log, stream
+from neuromod.kernels import Struct, clip, exp, kernel, log, pick, stream
 from neuromod.kernels.layout import Compiled
 from neuromod.tasks import Task
-
-
-@kernel
-def _pick(condition: bool, chosen: float, otherwise: float) -> float:
-    return chosen if condition else otherwise
 
 
 @kernel
@@ -35,7 +30,7 @@ def _truncate(x: float) -> float:
 
 
 _NAMESPACE = FUNCTIONS | {"exp": exp, "log": log, "clip": clip, "int": _truncate, "abs": abs, "inf": math.inf}
-_NAMESPACE |= {"pick": _pick, "part_way": _part_way, "kernel": kernel, "Compiled": Compiled}
+_NAMESPACE |= {"pick": pick, "part_way": _part_way, "kernel": kernel, "Compiled": Compiled}
 
 
 class _Generated(NamedTuple):
@@ -43,10 +38,11 @@ class _Generated(NamedTuple):
     constants: dict[str, str]
 
 
-_generated: dict[tuple[str, tuple[tuple[Site, ...], ...]], _Generated] = {}
+_Hooks = tuple[tuple[int, tuple[Site, ...]], ...]
+_generated: dict[tuple[str, _Hooks], _Generated] = {}
 
 
-def _generate(circuit: Circuit, sites: tuple[tuple[Site, ...], ...]) -> _Generated:
+def _generate(circuit: Circuit, sites: _Hooks) -> _Generated:
     key = circuit.text, sites
     if key not in _generated:
         source = CircuitSource(circuit.model, sites)
@@ -64,8 +60,7 @@ def circuit_struct(
 ) -> Struct:
     """`values` are the circuit's `starting_values`."""
     model = circuit.model
-    hooks = sorted(hooks, key=lambda hook: hook.precedence)
-    generated = _generate(circuit, tuple(hook.sites(circuit) for hook in hooks))
+    generated = _generate(circuit, tuple((hook.precedence, hook.sites(circuit)) for hook in hooks))
     with np.errstate(all="ignore"):
         fields: dict[str, Any] = {name: float(evaluate(text, values)) for name, text in generated.constants.items()}
     fields |= {f"stored_{name}": values[name] for name in model.states}

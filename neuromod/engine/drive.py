@@ -18,6 +18,7 @@ MOST_STEPS_PER_EPISODE = 10_000_000
 Arrays = dict[str, NDArray[Any]]
 # Told how many steps or episodes have just been done, summed over runs. It raises to stop the work.
 Report = Callable[[float], None]
+BlockMaker = Callable[[Sequence[Group], Schedule, NDArray[np.float64]], Block]
 
 
 def empty_arrays(schedule: Schedule, runs: int) -> Arrays:
@@ -31,14 +32,14 @@ def empty_arrays(schedule: Schedule, runs: int) -> Arrays:
 
 
 def drive(
-    groups: Sequence[Group], schedule: Schedule, into: Arrays, report: Report, kind: type[Block] = Block
+    groups: Sequence[Group], schedule: Schedule, into: Arrays, report: Report, make_block: BlockMaker
 ) -> NDArray[np.float64]:
     """Fill `into`, a block's share of `empty_arrays`, and return the samples, as long as its longest run."""
     kept, lanes = len(schedule.samples), len(into["diverged"])
     samples = into["samples"]
     if len(schedule.gathered) > kept:
         samples = np.empty((len(schedule.gathered), lanes, schedule.sample_count))
-    block = kind(groups, schedule, samples)
+    block = make_block(groups, schedule, samples)
     if schedule.steps:
         _run_steps(block, into, report)
         if samples is not into["samples"]:

@@ -76,11 +76,7 @@ class Loop(Compiled):
 
     @kernel
     def observe(self, observation: Any) -> None:
-        # Compiled code checks no indices, so a stray observation would write into another run's tables.
-        valid = self.policy.accepts(observation)
-        previous = self.policy.observation
-        self.policy.observation = observation if valid else previous
-        self.strayed |= not valid
+        self.strayed |= not self.policy.observe(observation)
 
     @kernel
     def read_out(self, now: float) -> None:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from neuromod.kernels import Constant, Struct, Vector, exp, kernel, stream
+from neuromod.kernels import Constant, Struct, Vector, exp, kernel, pick, stream
 from neuromod.kernels.layout import Compiled
 from neuromod.tasks import Task
 
@@ -24,15 +24,25 @@ class Softmax(Compiled):
             for action in range(self.actions):
                 run.weights[action] = preference = agent[lane].preference(run.observation, action)
                 best = preference if preference > best else best
-            run.best, run.total = best, 0.0
-        for action in range(self.actions):
+            run.best, run.total, run.last_weight = best, 0.0, 1.0
+        # Measured from the best, no weight overflows, and the best has weight 1 even if β is infinite.
+        # It needs no exponential, so its turn is used for the last action's.
+        for action in range(self.actions - 1):
             for lane in range(lanes):
                 run = self[lane]
-                # Measured from the best, no weight overflows, and the best keeps 1 even if β is infinite.
-                gap = run.weights[action] - run.best
+                own, last = run.weights[action], run.weights[self.actions - 1]
+                is_best = own == run.best
+                gap = (last if is_best else own) - run.best
                 scaled = agent[lane].beta * gap
-                run.weights[action] = weight = exp(0.0 if gap == 0.0 else scaled)
-                run.total += weight
+                weight = exp(0.0 if gap == 0.0 else scaled)
+                run.weights[action] = pick(is_best, 1.0, weight)
+                # Arithmetic, because a conditional here becomes a masked store, which is slow on AMD processors.
+                run.last_weight = is_best * weight + (1.0 - is_best) * run.last_weight
+                run.total += run.weights[action]
+        for lane in range(lanes):
+            run = self[lane]
+            run.weights[self.actions - 1] = run.last_weight
+            run.total += run.last_weight
 
     @kernel
     def draw(self, lanes: int) -> None:
@@ -64,8 +74,11 @@ class Softmax(Compiled):
         return self.weights[self.action] / self.total
 
     @kernel
-    def accepts(self, observation: int) -> bool:
-        return (observation >= 0) & (observation < self.states)
+    def observe(self, observation: int) -> bool:
+        """Compiled code checks no indices, so a stray observation would write into another run's tables."""
+        valid = (observation >= 0) & (observation < self.states)
+        self.observation = pick(valid, observation, 0)
+        return valid
 
 
 class Direct(Compiled):
@@ -81,7 +94,8 @@ class Direct(Compiled):
         return 1.0
 
     @kernel
-    def accepts(self, observation: Any) -> bool:
+    def observe(self, observation: Any) -> bool:
+        self.observation = observation
         return True
 
 
@@ -96,6 +110,7 @@ def policy_struct(task: Task, needs_probability: bool = False, needs_variance: b
         weights=Vector(task.actions),
         best=0.0,
         total=1.0,
+        last_weight=1.0,
         remaining=0.0,
         random=stream(),
         states=int(task.states),

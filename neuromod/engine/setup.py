@@ -23,6 +23,7 @@ class Setup:
     agent: Agent
     circuit: Circuit
     interventions: tuple[Hook, ...] = ()
+    backend: str = "numba"
 
     def check(self, steps: int | None) -> None:
         """Raise InputError unless the parts fit together, for a run of `steps` if its length is known."""

@@ -28,6 +28,8 @@ def sampled(setup: Setup, layout: Layout) -> dict[str, Source]:
     for path, field in layout.paths.items():
         if field.kind == "number" and path.startswith(("task.", "agent.")):
             found[path] = Source(path)
+        elif field.kind == "number" and path.startswith("circuit.hook"):
+            found[path.replace("circuit.hook", "interventions.")] = Source(path)
     return found
 
 

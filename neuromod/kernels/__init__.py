@@ -4,8 +4,8 @@ Importing this package does not import Numba; the first compilation does.
 """
 
 from neuromod.kernels.decorator import kernel
-from neuromod.kernels.layout import Constant, Struct, Vector, shared
-from neuromod.kernels.maths import clip, exp, log
+from neuromod.kernels.layout import Constant, RunNumber, Struct, Vector, shared
+from neuromod.kernels.maths import clip, exp, log, pick
 from neuromod.kernels.part import Array, Count, Fraction, NonNegative, Part, Positive, Real
 from neuromod.kernels.random import stream
 
@@ -18,12 +18,14 @@ __all__ = [
     "Part",
     "Positive",
     "Real",
+    "RunNumber",
     "Struct",
     "Vector",
     "clip",
     "exp",
     "kernel",
     "log",
+    "pick",
     "shared",
     "stream",
 ]

@@ -31,6 +31,11 @@ class Compiled:
         def __getitem__(self, lane: int) -> Any: ...
 
 
+def copy_state(target: Any, source: Any) -> None:
+    """In a kernel, give one struct the numbers and tables of another of its layout. Random streams stay apart."""
+    raise NotImplementedError("copy_state works only in compiled code")
+
+
 class Constant(NamedTuple):
     """A number fixed in the compiled code. Another value compiles again."""
 
@@ -47,6 +52,10 @@ class Seed:
     """The first word of a random stream, which differs from run to run."""
 
 
+class RunNumber:
+    """Stands for each run's own number."""
+
+
 def shared(table: ArrayLike) -> NDArray[Any]:
     """A table that runs only read, so that one copy serves them all."""
     view = np.ascontiguousarray(table).view()
@@ -55,7 +64,7 @@ def shared(table: ArrayLike) -> NDArray[Any]:
 
 
 class Field(NamedTuple):
-    kind: Literal["number", "seed", "tuple", "vector", "table", "constant", "struct"]
+    kind: Literal["number", "seed", "run", "tuple", "vector", "table", "constant", "struct"]
     slot: int
     dtype: str = "float64"
     # A tuple's or vector's length, a table's shape after its first axis, a constant, or a struct's layout.
@@ -129,6 +138,9 @@ class Struct:
             case Seed():
                 self._words.append(_INTEGER(0))
                 return Field("seed", slot, "uint64")
+            case RunNumber():
+                self._words.append(_INTEGER(0))
+                return Field("run", slot, "int64")
             case Vector(length):
                 self._words += [_FLOAT(0)] * length
                 return Field("vector", slot, detail=length)

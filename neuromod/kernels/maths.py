@@ -4,6 +4,7 @@ The C library's `exp` and `log` are calls, which a vectorised loop cannot make.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,12 @@ def fma(a: float, b: float, c: float) -> float:
 
 
 @kernel
+def pick(condition: bool, chosen: Any, otherwise: Any) -> Any:
+    """A conditional whose two sides are both computed, so that it needs no branch."""
+    return chosen if condition else otherwise
+
+
+@kernel
 def clip(x: float, lowest: float, highest: float) -> float:
     """`x` held within bounds. NaN stays NaN, so that a bound cannot hide a divergence."""
     x = lowest if x < lowest else x
@@ -48,11 +55,13 @@ def exp(x: float) -> float:
     rounded = fma(x, _LOG2_E, _ROUNDER + 1022.0)
     exponent = rounded - (_ROUNDER + 1022.0)
     r = fma(exponent, -_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
-    # Odd and even terms are summed apart, so that they do not all wait for each other.
-    c, z = _EXP_FIT, r * r
-    even = fma(fma(fma(fma(c[8], z, c[6]), z, c[4]), z, c[2]), z, c[0])
-    odd = fma(fma(fma(fma(c[9], z, c[7]), z, c[5]), z, c[3]), z, c[1])
-    doubled = fma(fma(odd, r, even), z, r + r) + 2.0
+    # Terms are paired, and pairs paired, so that they do not all wait for each other.
+    c, r2 = _EXP_FIT, r * r
+    r4 = r2 * r2
+    low = fma(fma(c[1], r, c[0]), r2, fma(2.0, r, 2.0))
+    middle = fma(fma(c[5], r, c[4]), r2, fma(c[3], r, c[2]))
+    high = fma(fma(c[9], r, c[8]), r2, fma(c[7], r, c[6]))
+    doubled = fma(fma(high, r4, middle), r4, low)
     # Half the power of two, because the whole of it can overflow where the result does not.
     return doubled * np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
 

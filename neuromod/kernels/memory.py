@@ -37,6 +37,8 @@ class Memory:
         for path, field in self.layout.paths.items():
             if field.kind == "seed":
                 self[path][:] = first_counters(seed, runs, path)
+            elif field.kind == "run":
+                self[path][:] = runs
 
     def __getitem__(self, path: str) -> NDArray[Any]:
         """A writable view of one number of every run."""

@@ -86,7 +86,7 @@ class Part(Compiled, metaclass=_Validated):
         """What this part's kernels see as `self`: its numeric parameters and the given state."""
         numeric = (int, float, np.ndarray)
         numbers = {name: value for name, value in self.parameters().items() if isinstance(value, numeric)}
-        return Struct(type(self), **numbers | state)
+        return Struct(type(self), **{name: (numbers | state)[name] for name in sorted(numbers | state)})
 
 
 Kind = TypeVar("Kind", bound=Part)

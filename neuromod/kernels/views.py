@@ -16,12 +16,12 @@ from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing import templates
-from numba.extending import intrinsic, lower_builtin, register_model
+from numba.extending import intrinsic, lower_builtin, register_model, type_callable
 
 from neuromod.errors import unknown
 from neuromod.kernels.calls import Call, PointerModel
 from neuromod.kernels.fingerprint import fingerprint, kernels_of
-from neuromod.kernels.layout import LANES, Field, Layout
+from neuromod.kernels.layout import LANES, Field, Layout, copy_state
 
 _WORD = ir.IntType(64)
 
@@ -140,6 +140,24 @@ class _Lane(templates.AbstractTemplate):
 @lower_builtin(operator.getitem, View, types.Integer)
 def _lane(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(arguments[0], [arguments[1]], inbounds=True)
+
+
+@type_callable(copy_state)
+def _type_copy(context: Any) -> Any:
+    return lambda target, source: types.none if isinstance(target, View) and target == source else None
+
+
+@lower_builtin(copy_state, View, View)
+def _copy(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    for field in signature.args[0].layout.paths.values():
+        if field.kind in ("number", "tuple", "vector"):
+            for slot in range(field.slot, field.slot + (field.detail or 1)):
+                builder.store(builder.load(_slot(builder, arguments[1], slot)), _slot(builder, arguments[0], slot))
+        elif field.kind == "table" and field.writable:
+            target, source = (builder.load(_slot(builder, view, field.slot, cgutils.voidptr_t)) for view in arguments)
+            rows = builder.load(_slot(builder, arguments[0], field.slot + 1))
+            cgutils.raw_memcpy(builder, target, source, rows, np.dtype(field.dtype).itemsize * prod(field.detail))
+    return context.get_dummy_value()
 
 
 @cache

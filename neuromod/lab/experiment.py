@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -36,6 +36,7 @@ class Protocol(BaseModel):
     record: _Names | None = None
     record_every: Count | None = None
     sweep: dict[str, Any] | None = None
+    backend: Literal["numba", "brian2"] = "numba"
 
 
 class Experiment:
@@ -55,7 +56,9 @@ class Experiment:
         circuit = as_circuit(fields.get("circuit"))
         with located("interventions"):
             interventions = as_parts(fields.get("interventions"), Hook)
-        self.sweep = Sweep(Setup(task, agent, circuit, interventions), dotted_keys(protocol.sweep or {}))
+        self.sweep = Sweep(
+            Setup(task, agent, circuit, interventions, protocol.backend), dotted_keys(protocol.sweep or {})
+        )
         self.total_runs = self.sweep.size * protocol.runs
 
     @cached_property

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuromod import interventions  # noqa: F401 (so that files can name them)
 from neuromod.agents import Agent, StepSize
 from neuromod.circuit import Circuit, load_circuit, parse_circuit
 from neuromod.circuit.circuit import NO_CIRCUIT

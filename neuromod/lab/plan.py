@@ -30,8 +30,8 @@ class Plan(NamedTuple):
 class _Survey:
     """What the settings of a sweep offer, between them."""
 
-    def __init__(self, steps: int | None) -> None:
-        self.steps = steps
+    def __init__(self, steps: int | None, episodes: int | None) -> None:
+        self.steps, self.episodes = steps, episodes
         self.samples: dict[str, variables.Source] = {}
         self.per_episode: dict[str, variables.Source] = {}
         self.tables: dict[str, dict[str, Any]] = {}
@@ -45,14 +45,14 @@ class _Survey:
         task, circuit = setup.task, setup.circuit
         if self.steps is None and not task.episodic:
             raise InputError(f"{type(task).__name__} has no episodes; give steps")
-        setup.check(self.steps)
+        setup.check(self.steps or (self.episodes or 0) * getattr(task, "max_steps", 0) or None)
         self.dts.add(task.dt)
         self.longest_episode = max(self.longest_episode, getattr(task, "max_steps", 1))
         for name, table in setup.snapshots.items():
             longest = self.tables.setdefault(name, {})
             for dim, labels in table.coordinates.items():
                 longest[dim] = max(labels, longest.get(dim, ()), key=len)
-        if (kind := (type(task), type(setup.agent), circuit.text)) not in self._kinds:
+        if (kind := (type(task), type(setup.agent), circuit.text, *map(type, setup.interventions))) not in self._kinds:
             self._kinds.add(kind)
             self.samples |= variables.sampled(setup, setup.struct.layout)
             self.per_episode |= {} if self.steps else variables.per_episode(setup)
@@ -70,7 +70,7 @@ class _Survey:
 def make_plan(
     sweep: Sweep, seed: int, steps: int | None, episodes: int | None, record: Sequence[str] | None, every: int | None
 ) -> Plan:
-    survey = _Survey(steps)
+    survey = _Survey(steps, episodes)
     for point in range(sweep.size):
         survey.add(sweep.setup(point))
     survey.check_stability()

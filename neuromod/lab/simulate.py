@@ -11,6 +11,7 @@ from neuromod.circuit import Circuit
 from neuromod.engine.batch import available_threads, run_batch
 from neuromod.engine.hooks import Hook
 from neuromod.errors import DivergenceWarning, InputError
+from neuromod.interop.backends import make_block
 from neuromod.lab.dataset import as_dataset
 from neuromod.lab.experiment import Experiment
 from neuromod.progress import progress_bar
@@ -37,6 +38,7 @@ def simulate(
     record_every: int | None = None,
     sweep: Mapping[str, Any] | None = None,
     interventions: Sequence[Hook] = (),
+    backend: str = "numba",
     threads: int | None = None,
     progress: bool = True,
 ) -> "xr.Dataset":
@@ -50,7 +52,7 @@ def simulate(
     `reward` is the mean over each `record_every` steps, and all else is sampled at their end.
     Each key of `sweep`, such as "circuit.mu", becomes a dimension before (run, time).
     """
-    parts = {"task": task, "agent": agent, "circuit": circuit, "interventions": interventions}
+    parts = {"task": task, "agent": agent, "circuit": circuit, "interventions": interventions, "backend": backend}
     length = {"steps": steps, "episodes": episodes, "runs": runs, "first_run": first_run}
     experiment = Experiment(**parts, **length, seed=seed, record=record, record_every=record_every, sweep=sweep)
     return run(experiment, threads=threads, progress=progress)
@@ -63,7 +65,9 @@ def run(experiment: Experiment, *, threads: int | None = None, progress: bool = 
     schedule, total = experiment.plan.schedule, experiment.total_runs
     _check_memory(experiment)
     with progress_bar("Simulating", total * schedule.length, progress) as report:
-        arrays = run_batch(experiment.work(range(total)), total, schedule, threads or available_threads(), report)
+        arrays = run_batch(
+            experiment.work(range(total)), total, schedule, threads or available_threads(), report, make_block
+        )
     result = as_dataset(experiment, arrays)
     warn_of_divergence(result)
     return result

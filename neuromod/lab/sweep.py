@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -142,7 +143,7 @@ class Sweep:
         for number, position in enumerate(np.unravel_index(point, self.shape)):
             for key in self.axes[number].columns:
                 chosen[key.partition(".")[0]].append((number, key, int(position)))
-        return Setup(*(self._part(root, tuple(chosen[root])) for root in ROOTS))
+        return replace(self.base, **{root: self._part(root, tuple(chosen[root])) for root in ROOTS})
 
     def _make_part(self, root: str, chosen: tuple[tuple[int, str, int], ...]) -> Any:
         values = {key: self.axes[number].columns[key][position] for number, key, position in chosen}

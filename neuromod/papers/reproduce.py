@@ -43,6 +43,6 @@ def _with_earlier(claims: pd.DataFrame, items: list[str], path: Path) -> pd.Data
     """Making one figure again must not drop the claims of the others in the same folder."""
     if len(items) == len(ITEMS) or not path.is_file():
         return claims
-    earlier = pd.read_csv(path, dtype=str, encoding_errors="replace").reindex(columns=_COLUMNS)
+    earlier = pd.read_csv(path, dtype={"reported": str}, encoding_errors="replace").reindex(columns=_COLUMNS)
     both = pd.concat([earlier[~earlier["item"].isin(items)], claims])
     return both.sort_values("item", key=lambda column: column.map({n: i for i, n in enumerate(ITEMS)}), kind="stable")

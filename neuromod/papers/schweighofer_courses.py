@@ -52,7 +52,7 @@ def _fig1(panel: str, runs: int) -> Iterator[Exhibit | Claim]:
         ("β", "beta", "falls", "rises"),
         ("α", "alpha", "rises", "falls"),
     ):
-        logs = result[f"unperturbed_{parameter}"].pipe(np.log)
+        logs = xr.ufuncs.log(result[f"unperturbed_{parameter}"])
         early, late = _over(logs, 1_000, 5_000), _over(logs, 45_000, 50_000)
         trends = [
             ("at first", early_trend, "from the start to steps 1,000–5,000", early - np.log(getattr(start, parameter))),
@@ -82,7 +82,7 @@ def fig2(runs: int = RUNS) -> Iterator[Exhibit | Claim]:
     # The same runs without the switch are identical until then, so any difference is the switch's doing.
     unswitched = condition._replace(task=condition.task.replace(changes={}))
     control = unswitched.simulate(CIRCUIT, runs=runs, record=META_LEARNING_RECORD)
-    beta = (result["unperturbed_beta"] / control["unperturbed_beta"]).pipe(np.log)
+    beta = xr.ufuncs.log(result["unperturbed_beta"] / control["unperturbed_beta"])
     gamma = result["unperturbed_gamma"] - control["unperturbed_gamma"]
     yield _switch_effect(beta, gamma)
 

@@ -35,7 +35,8 @@ def example_run(result: xr.Dataset) -> tuple[int, str]:
 
 def solved_title(result: xr.Dataset) -> str:
     solved = share(result["solved"]).scaled(100)
-    return f"All {result.sizes['run']:,} runs: {solved.value:.1f}% solved\n(95% interval {solved.low:.1f}–{solved.high:.1f}%)"
+    interval = f"(95% interval {solved.low:.1f}–{solved.high:.1f}%)"
+    return f"All {result.sizes['run']:,} runs: {solved.value:.1f}% solved\n{interval}"
 
 
 def draw_ensemble(column: Sequence[Any], result: xr.Dataset, **line: Any) -> None:

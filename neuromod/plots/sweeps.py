@@ -87,7 +87,7 @@ def draw_map(axes: Axes, summary: xr.Dataset, **image: Any) -> Any:
     if middle.size <= _MOST_ANNOTATED_CELLS:
         for (row, column), value in np.ndenumerate(middle.values.astype(float)):
             text = f"{value:.2f}\n±{margin.values[row, column]:.2f}" if abs(value) < 100 else f"{value:.3g}"
-            dark = np.isfinite(value) and drawn.norm(value) < 0.55
+            dark = np.isfinite(value) and value < 0.45 * drawn.get_clim()[0] + 0.55 * drawn.get_clim()[1]
             axes.text(column, row, text, ha="center", va="center", size=5, color="white" if dark else "black")
     return drawn
 

@@ -1,0 +1,31 @@
+"""Taking something away."""
+
+from typing import Any
+
+from neuromod.circuit import Circuit
+from neuromod.engine.hooks import Site
+from neuromod.interventions.base import Intervention
+from neuromod.interventions.targets import lookup, members_by_population
+from neuromod.kernels import Fraction, kernel
+
+
+class Lesion(Intervention):
+    """Removes a `fraction` of a population's output, a variable or a projection."""
+
+    fraction: Fraction = 1.0
+
+    @kernel
+    def before_step(self, step: float) -> None:
+        self.gain = 1.0 - self.fraction * self.is_on(step)
+
+
+class BlockPlasticity(Lesion):
+    """Removes a `fraction` of the change in a population's plastic variables, or in any one state variable."""
+
+    target: str = "all"
+
+    def sites(self, circuit: Circuit) -> tuple[Site, ...]:
+        model = circuit.model
+        plastic = [name for population in model.populations.values() for name in population.plastic]
+        known: dict[str, Any] = members_by_population(model, model.states, "change")
+        return lookup(self.target, known | members_by_population(model, plastic, "change"), circuit, "plasticity")

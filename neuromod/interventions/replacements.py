@@ -1,0 +1,105 @@
+"""Interventions that put a signal of the experimenter's in place of the circuit's own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import field
+from typing import Any, ClassVar
+
+from neuromod.circuit import Circuit
+from neuromod.circuit.model import dotted
+from neuromod.engine.hooks import Hook, Site
+from neuromod.errors import InputError
+from neuromod.interventions.base import Intervention
+from neuromod.interventions.targets import lookup, members_by_population
+from neuromod.kernels import Array, NonNegative, Positive, Real, RunNumber, kernel
+from neuromod.tasks import Task
+
+
+class Replacement(Intervention):
+    """It overrides every other intervention at its target, so two of these cannot overlap."""
+
+    internal: ClassVar[bool] = True
+    precedence: ClassVar[int] = 1
+
+    def check(self, task: Task, circuit: Circuit, steps: int | None, together: Sequence[Hook]) -> None:
+        super().check(task, circuit, steps, together)
+        first, last = self.window(task.dt)
+        others = [hook for hook in together if isinstance(hook, Replacement)]
+        del others[[other is self for other in others].index(True)]
+        for other in others:
+            begins, ends = other.window(task.dt)
+            for site in set(self.sites(circuit)) & set(other.sites(circuit)):
+                if (both := max(first, begins)) < min(last, ends):
+                    where = self.target if site.kind in ("projection", "td_error") else dotted(site.name)
+                    kinds = f"{type(self).__name__} and {type(other).__name__}"
+                    raise InputError(f"two clamps at once: {kinds} both set {where} at {both * task.dt:g} s")
+
+    @kernel
+    def impose(self, step: float, value: float) -> None:
+        self.gain, self.offset = (0.0, value) if self.is_on(step) else (1.0, 0.0)
+
+
+class Clamp(Replacement):
+    """Holds a target at `value`, in its own unit. A state variable carries on from there when released."""
+
+    value: Real
+
+    def sites(self, circuit: Circuit) -> tuple[Site, ...]:
+        seen = super().sites(circuit)
+        return seen + tuple(Site("stored", site.name) for site in seen if site.name in circuit.model.states)
+
+    @kernel
+    def before_step(self, step: float) -> None:
+        self.impose(step, self.value)
+
+
+class Rhythm(Replacement):
+    """A sleep–wake rhythm in place of the perturbations: a sine with standard deviation `amplitude`.
+
+    `period` is in seconds and `phase` in cycles. Every noise of the target follows the same rhythm.
+    """
+
+    target: str = "all"
+    period: Positive = 1_000.0
+    amplitude: NonNegative = 1.0
+    phase: Real = field(default=0.0, kw_only=True)
+
+    def sites(self, circuit: Circuit) -> tuple[Site, ...]:
+        known = members_by_population(circuit.model, list(circuit.model.noise), "value")
+        return lookup(self.target, known, circuit, "noise")
+
+    def state(self, task: Task, circuit: Circuit) -> dict[str, Any]:
+        turn, angle, peak = math.tau * task.dt / self.period, math.tau * self.phase, math.sqrt(2) * self.amplitude
+        rotation = {"turn": (math.cos(turn), math.sin(turn)), "point": (peak * math.cos(angle), peak * math.sin(angle))}
+        return super().state(task, circuit) | rotation
+
+    @kernel
+    def before_step(self, step: float) -> None:
+        # Turning a point round a circle vectorises, and calling sin does not.
+        (x, y), (cosine, sine) = self.point, self.turn
+        self.impose(step, y)
+        self.point = x * cosine - y * sine, x * sine + y * cosine
+
+
+class Replay(Replacement):
+    """Plays a recording into a target, as in a yoked control.
+
+    `values` is by (run, step), and run r gets row r, wrapping round if there are fewer rows than runs.
+    """
+
+    values: Array
+
+    def check(self, task: Task, circuit: Circuit, steps: int | None, together: Sequence[Hook]) -> None:
+        super().check(task, circuit, steps, together)
+        needed = min(self.window(task.dt)[1], steps or math.inf)
+        if self.values.ndim != 2 or not self.values.size or self.values.shape[1] < needed:
+            raise InputError(f"Replay: values has shape {self.values.shape}; expected (runs, {needed:g} steps or more)")
+
+    def state(self, task: Task, circuit: Circuit) -> dict[str, Any]:
+        rows, length = self.values.shape
+        recording = {"values": self.values.ravel(), "rows": rows, "length": length, "run": RunNumber()}
+        return super().state(task, circuit) | recording
+
+    @kernel
+    def before_step(self, step: float) -> None:
+        self.impose(step, self.values[self.run % self.rows * self.length + min(int(step), self.length - 1)])

@@ -1,0 +1,67 @@
+"""What the name of a target means in a circuit."""
+
+from typing import Literal
+
+from neuromod.circuit import Circuit
+from neuromod.circuit.expressions import names
+from neuromod.circuit.model import Model, dotted, flat, population_of
+from neuromod.engine.hooks import Site
+from neuromod.errors import InputError, unknown
+
+TD_ERROR = Site("td_error")
+
+
+def signal_targets(model: Model, kind: Literal["value", "received"]) -> dict[str, tuple[Site, ...]]:
+    """A population stands for all that it sends, and `a->b` for every projection from a to b."""
+    found: dict[str, tuple[Site, ...]] = {}
+    for name, population in model.populations.items():
+        outputs = tuple(Site(kind, output) for output in model.outputs if population_of(output) == name)
+        found[name] = outputs + (TD_ERROR,) * population.carries_td_error
+        if population.carries_td_error:
+            found[f"{name}.td_error"] = (TD_ERROR,)
+    for number, projection in enumerate(model.projections):
+        source, target = projection.source, projection.target
+        for route in f"{population_of(source)}->{population_of(target)}", dotted(f"{source}->{target}"):
+            found[route] = (*found.get(route, ()), Site("projection", str(number)))
+    for name in model.variables:
+        # Nothing receives a variable that stays within its population, so there a drug acts on it directly.
+        found[dotted(name)] = (Site(kind if name in model.outputs else "value", name),)
+    return found | {"td_error": (TD_ERROR,)}
+
+
+def members_by_population(
+    model: Model, variables: list[str], kind: Literal["change", "value"]
+) -> dict[str, tuple[Site, ...]]:
+    """Some variables by their own names, by their populations' names, and all together as "all"."""
+    sites = tuple(Site(kind, name) for name in variables)
+    found = {name: tuple(site for site in sites if population_of(site.name) == name) for name in model.populations}
+    return found | {dotted(site.name): (site,) for site in sites} | {"all": sites}
+
+
+def lookup(target: str, known: dict[str, tuple[Site, ...]], circuit: Circuit, needs: str) -> tuple[Site, ...]:
+    name = target.replace(" ", "").replace("→", "->")
+    if name not in known:
+        raise InputError(f"{unknown('target', target, known)} (in circuit {circuit.name})")
+    if not known[name]:
+        raise InputError(f"{target} has no {needs} in circuit {circuit.name}")
+    return known[name]
+
+
+def check_reaches(model: Model, target: str) -> None:
+    """Within a step of a higher-order method, a population's own variables cannot be intercepted."""
+    name = flat(target)
+    if name not in model.variables or model.variables[name].role not in ("state", "derived"):
+        return
+    population = model.populations[population_of(name)]
+    if population.method == "euler" and population.substeps == 1:
+        return
+    held = {used for _, expression in population.update for used in names(expression)} - set(model.states)
+    readers = {name}
+    for other in model.members(population_of(name), "derived"):
+        readers |= {other} if readers & {*names(model.variables[other].expression)} else set()
+    for state in model.members(population_of(name), "state"):
+        if state != name and (readers - held) & {*names(model.variables[state].expression)}:
+            raise InputError(
+                f"{target} feeds {dotted(state)} within a step, where an intervention cannot reach it; "
+                "give the population method = 'euler' and one sub-step"
+            )
