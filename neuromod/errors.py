@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.util import find_spec
 from reprlib import repr as abbreviated
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,12 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
         hint = "there are none to choose from"
     shown = repr(name) if isinstance(name, str) and len(name) < 200 else abbreviated(name)
     return InputError(f"unknown {kind} {shown}; {hint}")
+
+
+def require(module: str, extra: str) -> None:
+    """Say how to install an optional library, if it is missing."""
+    if find_spec(module) is None:
+        raise InputError(f'this needs {module}; install it with: pip install "neuromod-sim[{extra}]"')
 
 
 @contextmanager
