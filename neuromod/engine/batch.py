@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from neuromod.engine.block import Group
+from neuromod.engine.block import Group, can_share_a_block, most_runs
 from neuromod.engine.drive import Arrays, BlockMaker, Report, drive, empty_arrays
 from neuromod.engine.schedule import Schedule
 from neuromod.kernels.layout import LANES
@@ -66,9 +66,9 @@ def _blocks(work: Iterable[Group], width: int) -> Iterator[tuple[slice, list[Gro
     for setup, runs in work:
         struct = setup.struct
         table_bytes = sum(table.nbytes for _, table in struct.tables() if table.flags.writeable)
-        room = max(1, min(width, _MOST_TABLE_BYTES // max(1, table_bytes)))
+        room = max(1, min(most_runs(setup, width), _MOST_TABLE_BYTES // max(1, table_bytes)))
         while runs:
-            if groups and (filled >= room or groups[0].setup.struct.layout is not struct.layout):
+            if groups and (filled >= room or not can_share_a_block(groups[0].setup, setup)):
                 yield slice(first, first + filled), groups
                 groups, first, filled = [], first + filled, 0
             taken, runs = runs[: room - filled], runs[room - filled :]

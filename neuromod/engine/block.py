@@ -1,6 +1,6 @@
 """A block of runs that share compiled code, which Python can advance, pause and inspect."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +11,9 @@ from neuromod.engine import loop, variables
 from neuromod.engine.schedule import Schedule
 from neuromod.engine.setup import Setup
 from neuromod.errors import InputError
+from neuromod.kernels.layout import LANES, WIDE_LANES
 from neuromod.kernels.memory import Memory
+from neuromod.tasks import Task
 
 
 class Group(NamedTuple):
@@ -21,6 +23,26 @@ class Group(NamedTuple):
     runs: range
 
 
+def most_runs(setup: Setup, usual: int = LANES) -> int:
+    """How many runs a block should hold. A step of a Brian2 network costs much the same for any number."""
+    return WIDE_LANES if setup.backend == "brian2" else usual
+
+
+def can_share_a_block(first: Setup, second: Setup) -> bool:
+    """They must have the same compiled code, and a Brian2 network has only one clock."""
+    return first.struct.layout is second.struct.layout and (first.backend == "numba" or first.task.dt == second.task.dt)
+
+
+def change_task(memory: Memory, lanes: slice, task: Task) -> None:
+    """Parameters and the tables made from them change; what a run has done so far does not."""
+    state = task.state()
+    for name, value in task.build().values.items():
+        if isinstance(value, np.ndarray) and not value.flags.writeable:
+            memory.set_table(f"task.{name}", lanes, value)
+        elif name not in state and isinstance(value, int | float):
+            memory[f"task.{name}"][lanes] = value
+
+
 class Block:
     """Owns all the state of its runs. `samples` is by (variable, run, interval), as `schedule.gathered` lists them."""
 
@@ -28,20 +50,21 @@ class Block:
         from neuromod.kernels.compiler import compiled
 
         self.groups, self.schedule, self.samples = groups, schedule, samples
-        self.memory = memory = Memory([(group.setup.struct, group.runs) for group in groups], schedule.seed)
+        setup = groups[0].setup
+        width = most_runs(setup) if sum(len(group.runs) for group in groups) <= LANES else WIDE_LANES
+        self.memory = memory = Memory([(group.setup.struct, group.runs) for group in groups], schedule.seed, width)
         self.step = 0
         self.episodes = np.full((len(schedule.per_episode), memory.lanes, schedule.episodes or 0), np.nan)
         memory["steps"][:] = schedule.steps or 0
         memory["record_every"][:] = memory["next_sample"][:] = schedule.record_every
         memory["pause_each_episode"][:] = bool(schedule.snapshots)
-        setup = groups[0].setup
         self._sample_slots = self._slots(schedule.gathered, variables.sampled(setup, memory.layout))
         self._episode_slots = self._slots(schedule.per_episode, variables.per_episode(setup))
         self._changes = sorted(
             ((step, lanes, task) for group, lanes in self.placed() for step, task in group.setup.task.phases.items()),
             key=lambda change: -change[0],
         )
-        self._main = compiled(memory.layout, loop.MAIN_ARGUMENTS)
+        self._main = compiled(memory.layout, loop.MAIN_ARGUMENTS, width)
         self._apply_changes()
         self.take(loop.START, 0)
 
@@ -72,9 +95,23 @@ class Block:
         """Take whole steps, with no change of task among them. An episode's end may stop them early."""
         return self.take(loop.WHOLE_STEP, last - self.step)
 
+    def follow(self, goals: Iterator[int]) -> None:
+        """Advance towards each goal in turn. The next is asked for at each pause, so it can depend on the state.
+
+        The block keeps control throughout, which lets one that runs in Brian2 do it all within one `Network.run`.
+        """
+        for last in goals:
+            self.advance(last)
+
     def advance(self, last: int) -> None:
         """Move on towards step `last`, as far as the next pause."""
-        self.step = self.steps_until(min(last, self._changes[-1][0]) if self._changes else last)
+        self.step = self.steps_until(self._next_pause(last))
+        self._pause()
+
+    def _next_pause(self, last: int) -> int:
+        return min(last, self._changes[-1][0]) if self._changes else last
+
+    def _pause(self) -> None:
         self._apply_changes()
         if self.memory["strayed"].any():
             task = next(group.setup.task for group, lanes in self.placed() if self.memory["strayed"][lanes].any())
@@ -83,13 +120,7 @@ class Block:
     def _apply_changes(self) -> None:
         while self._changes and self._changes[-1][0] <= self.step:
             _, lanes, task = self._changes.pop()
-            state = task.state()
-            for name, value in task.build().values.items():
-                # Parameters and the tables made from them change; what a run has done so far does not.
-                if isinstance(value, np.ndarray) and not value.flags.writeable:
-                    self.memory.set_table(f"task.{name}", lanes, value)
-                elif name not in state and isinstance(value, int | float):
-                    self.memory[f"task.{name}"][lanes] = value
+            change_task(self.memory, lanes, task)
 
     def snapshot(self, into: dict[str, NDArray[Any]], lanes: Sequence[int], indices: Sequence[int]) -> None:
         """Copy the agents' tables of some runs into arrays by (run, index, …)."""

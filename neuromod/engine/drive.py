@@ -1,6 +1,6 @@
 """Takes a block from its first step to its last, and gathers what the schedule keeps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,11 +41,12 @@ def drive(
         samples = np.empty((len(schedule.gathered), lanes, schedule.sample_count))
     block = make_block(groups, schedule, samples)
     if schedule.steps:
-        _run_steps(block, into, report)
+        block.follow(_run_steps(block, into, report))
         if samples is not into["samples"]:
             into["samples"][:] = samples[:kept]
     else:
-        samples = _run_episodes(block, into, report)
+        block.follow(_run_episodes(block, into, report))
+        samples = block.samples
         for name, values in zip(schedule.per_episode, block.episodes, strict=True):
             into[name][:] = values
     for group, placed in block.placed():
@@ -55,19 +56,19 @@ def drive(
     return samples[:kept]
 
 
-def _run_steps(block: Block, into: Arrays, report: Report) -> None:
+def _run_steps(block: Block, into: Arrays, report: Report) -> Iterator[int]:
     schedule, lanes = block.schedule, block.memory.lanes
     tables, every = {name: into[name] for name in schedule.snapshots}, schedule.record_every
     while (before := block.step) < schedule.length:
         stride = every - before % every if tables else _RUN_STEPS_PER_CALL // lanes
-        block.advance(min(before + stride, schedule.length))
+        yield min(before + stride, schedule.length)
         if tables and (block.step % every == 0 or block.step == schedule.length):
             block.snapshot(tables, range(lanes), [(block.step - 1) // every] * lanes)
         report((block.step - before) * lanes)
     into["diverged"][:] = block.memory["poison"] != 0
 
 
-def _run_episodes(block: Block, into: Arrays, report: Report) -> NDArray[np.float64]:
+def _run_episodes(block: Block, into: Arrays, report: Report) -> Iterator[int]:
     """Runs finish at different steps. One that has finished is carried along, and nothing more of it is kept."""
     schedule, memory, every = block.schedule, block.memory, block.schedule.record_every
     tables = {name: into[name] for name in schedule.snapshots}
@@ -76,7 +77,7 @@ def _run_episodes(block: Block, into: Arrays, report: Report) -> NDArray[np.floa
         room = block.samples.shape[2]
         if block.step >= room * every:
             block.samples = np.pad(block.samples, ((0, 0), (0, 0), (0, room + 1 + 10_000 // every)))
-        block.advance(min(block.step + _RUN_STEPS_PER_CALL // memory.lanes, block.samples.shape[2] * every))
+        yield min(block.step + _RUN_STEPS_PER_CALL // memory.lanes, block.samples.shape[2] * every)
         reached = np.minimum(memory["episode"], schedule.length)
         if tables:
             ended = np.flatnonzero(reached > done)
@@ -87,6 +88,5 @@ def _run_episodes(block: Block, into: Arrays, report: Report) -> NDArray[np.floa
         done = reached
         if (block.step - memory["episode_began"][running]).max() > MOST_STEPS_PER_EPISODE:
             raise InputError(f"an episode went on for over {MOST_STEPS_PER_EPISODE:,} steps; give steps instead")
-    samples = block.samples[:, :, : block.step // every]
+    block.samples = samples = block.samples[:, :, : block.step // every]
     samples[:, np.arange(samples.shape[2]) >= (last_steps // every)[:, None]] = np.nan
-    return samples

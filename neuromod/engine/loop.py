@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from neuromod.agents import Transition
 from neuromod.kernels import clip, kernel
-from neuromod.kernels.layout import LANES, Compiled
+from neuromod.kernels.layout import Compiled
 
 # The stages, in their order within a step. Python can ask for any of them alone.
-START, READ_OUT, ACT, STEP_TASK, LEARN, ADVANCE, RECORD, RESTART = (1 << stage for stage in range(8))
+START, PERTURB, MODULATE, ACT, STEP_TASK, LEARN, ADVANCE, RECORD, RESTART = (1 << stage for stage in range(9))
+READ_OUT = PERTURB | MODULATE
 WHOLE_STEP = READ_OUT | ACT | STEP_TASK | LEARN | ADVANCE | RECORD | RESTART
 
 MAIN_ARGUMENTS = "int64, int64, int64, int64, int64[:, ::1], float64[:, :, :], int64[:, ::1], float64[:, :, ::1]"
@@ -37,20 +38,22 @@ class Loop(Compiled):
         episodes: NDArray[np.float64],
     ) -> int:
         """Take the steps from `first` up to `last`, and return the step reached, which may be an earlier one."""
-        lanes = min(lanes, LANES)  # It never is more, but the compiler vectorises more if it knows.
+        # It never is more than the memory's width, but the compiler vectorises more if it knows.
+        lanes = min(lanes, self.origin.strides[0] // 8)
         if stages & START:
             for lane in range(lanes):
                 self[lane].restart()
         noise_due = 0.0
         for step in range(first, last):
             now = float(step)
-            if stages & READ_OUT:
+            if stages & PERTURB:
                 if now >= noise_due:
                     noise_due = math.inf
                     for lane in range(lanes):
                         noise_due = min(noise_due, self[lane].circuit.perturb(now))
                 for lane in range(lanes):
                     self[lane].circuit.before_step(now)
+            if stages & MODULATE:
                 for lane in range(lanes):
                     self[lane].read_out(now)
             if stages & ACT:

@@ -15,7 +15,7 @@ from numba.core.environment import Environment
 
 from neuromod import cache
 from neuromod.kernels.fingerprint import fingerprint
-from neuromod.kernels.layout import Layout
+from neuromod.kernels.layout import LANES, Layout
 from neuromod.kernels.views import View, opener
 
 _loaded: dict[str, Callable[..., Any]] = {}
@@ -50,23 +50,23 @@ def _rehomed(environment: Any) -> Any:
     return moved
 
 
-def compiled(layout: Layout, arguments: str) -> Callable[..., Any]:
+def compiled(layout: Layout, arguments: str, width: int = LANES) -> Callable[..., Any]:
     """The `main` kernel of a layout's class as `function(words, *arguments)`, which releases the GIL.
 
-    `arguments` gives the other arguments' types, in Numba's notation.
+    `arguments` gives the other arguments' types, in Numba's notation, and `width` is that of the memory.
     """
     with _lock:
-        key = cache.digest(fingerprint(layout), arguments, numba.config.BOUNDSCHECK)
+        key = cache.digest(fingerprint(layout), arguments, width, numba.config.BOUNDSCHECK)
         if key not in _loaded:
-            _loaded[key] = _compile(layout, arguments, key)
+            _loaded[key] = _compile(View(layout, width), arguments, key)
         return _loaded[key]
 
 
-def _compile(layout: Layout, arguments: str, key: str) -> Callable[..., Any]:
+def _compile(view: View, arguments: str, key: str) -> Callable[..., Any]:
     names = ", ".join(f"argument_{position}" for position in range(len(_types(arguments))))
     # Machine code from different processes meets in one symbol table, so the name carries the key.
     name = f"main_{key[:16]}"
-    namespace = {"__name__": __name__, "first_run": opener(View(layout))}
+    namespace = {"__name__": __name__, "first_run": opener(view)}
     exec(f"def {name}(words, {names}): return first_run(words).main({names})", namespace)
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(namespace[name])
     dispatcher._cache = _DiskCache(key)

@@ -17,6 +17,9 @@ from numpy.typing import ArrayLike, NDArray
 from neuromod.errors import InputError
 
 LANES = 32
+# For blocks that return to Python at every step, whose cost is then shared by more runs.
+# It is no power of two, or all of a run's slots would compete for the same lines of the processor's cache.
+WIDE_LANES = 1_032
 
 _FLOAT, _INTEGER = partial(pack, "=d"), partial(pack, "=q")
 

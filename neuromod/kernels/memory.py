@@ -13,16 +13,16 @@ _CACHE_LINE_WORDS = 8
 
 
 class Memory:
-    """The state of up to `LANES` runs. Each group is a struct and the numbers of the runs that start from it.
+    """The state of up to `width` runs. Each group is a struct and the numbers of the runs that start from it.
 
     All the structs have the same layout, but their values and the lengths of their tables may differ.
     """
 
-    def __init__(self, groups: Sequence[tuple[Struct, range]], seed: int) -> None:
+    def __init__(self, groups: Sequence[tuple[Struct, range]], seed: int, width: int = LANES) -> None:
         self.layout = groups[0][0].layout
         runs = np.concatenate([np.arange(numbers.start, numbers.stop) for _, numbers in groups])
         self.lanes = len(runs)
-        self.words = _aligned(self.layout.slots + 1)
+        self.words = _aligned(self.layout.slots + 1, width)
         self.words[-1] = self.words.ctypes.data
         # Compiled code holds only the addresses of these, so they live as long as the block does.
         self._tables: dict[str, list[NDArray[Any]]] = {}
@@ -63,8 +63,8 @@ class Memory:
         self.words[slot, lanes], self.words[slot + 1, lanes] = addresses, len(table)
 
 
-def _aligned(slots: int) -> NDArray[np.int64]:
+def _aligned(slots: int, width: int) -> NDArray[np.int64]:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    spare = np.zeros(slots * LANES + _CACHE_LINE_WORDS, np.int64)
+    spare = np.zeros(slots * width + _CACHE_LINE_WORDS, np.int64)
     first = -(spare.ctypes.data // 8) % _CACHE_LINE_WORDS
-    return spare[first : first + slots * LANES].reshape(slots, LANES)
+    return spare[first : first + slots * width].reshape(slots, width)

@@ -21,26 +21,29 @@ from numba.extending import intrinsic, lower_builtin, register_model, type_calla
 from neuromod.errors import unknown
 from neuromod.kernels.calls import Call, PointerModel
 from neuromod.kernels.fingerprint import fingerprint, kernels_of
-from neuromod.kernels.layout import LANES, Field, Layout, copy_state
+from neuromod.kernels.layout import Field, Layout, copy_state
 
 _WORD = ir.IntType(64)
 
 
 class View(types.Type):
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, width: int) -> None:
+        self.layout, self.width = layout, width
         self.kernels = kernels_of(layout.owner)
-        self.field_types = {name: _type_of(field) for name, field in layout.fields.items()}
+        self.field_types = {name: _type_of(field, width) for name, field in layout.fields.items()}
         # Numba tells types apart by name, so edited kernels get a new type and are compiled afresh.
-        super().__init__(f"{layout.owner.__name__}_{fingerprint(layout)[:16]}")
+        super().__init__(f"{layout.owner.__name__}_{fingerprint(layout)[:16]}_{width}")
+
+    def slot(self, builder: Any, pointer: Any, slot: int, element: Any = _WORD) -> Any:
+        return builder.bitcast(builder.gep(pointer, [_WORD(slot * self.width)], inbounds=True), element.as_pointer())
 
 
 register_model(View)(PointerModel)
 
 
-def _type_of(field: Field) -> Any:
+def _type_of(field: Field, width: int) -> Any:
     if field.kind == "struct":
-        return View(field.detail)
+        return View(field.detail, width)
     if field.kind == "constant":
         return typeof(field.detail)
     number = from_dtype(np.dtype(field.dtype))
@@ -67,10 +70,6 @@ class _Attributes(templates.AttributeTemplate):
         raise TypingError(f"{view.layout.owner.__name__}: {missing}")
 
 
-def _slot(builder: Any, pointer: Any, slot: int, element: Any = _WORD) -> Any:
-    return builder.bitcast(builder.gep(pointer, [_WORD(slot * LANES)], inbounds=True), element.as_pointer())
-
-
 def _array(context: Any, builder: Any, array_type: Any, data: Any, shape: Any, strides: Any) -> Any:
     """An array with no owner, so that using it counts no references."""
     array = context.make_array(array_type)(context, builder)
@@ -90,26 +89,26 @@ def _read(context: Any, builder: Any, view: View, pointer: Any, name: str) -> An
     if name not in view.field_types:
         return pointer
     field, numba_type = view.layout.fields[name], view.field_types[name]
-    first = _slot(builder, pointer, field.slot)
+    first = view.slot(builder, pointer, field.slot)
     match field.kind:
         case "struct":
             return first
         case "constant":
             return context.get_constant(numba_type, field.detail)
         case "vector":
-            return _array(context, builder, numba_type, first, [_WORD(field.detail)], [8 * LANES])
+            return _array(context, builder, numba_type, first, [_WORD(field.detail)], [8 * view.width])
         case "tuple":
-            items = [builder.load(_slot(builder, first, i, ir.DoubleType())) for i in range(field.detail)]
+            items = [builder.load(view.slot(builder, first, i, ir.DoubleType())) for i in range(field.detail)]
             return context.make_tuple(builder, numba_type, items)
         case "table":
             data = builder.inttoptr(builder.load(first), _WORD.as_pointer())
-            shape = [builder.load(_slot(builder, first, 1)), *map(_WORD, field.detail)]
+            shape = [builder.load(view.slot(builder, first, 1)), *map(_WORD, field.detail)]
             size = np.dtype(field.dtype).itemsize
             strides = [size * prod(field.detail[axis:]) for axis in range(len(shape))]
             return _array(context, builder, numba_type, data, shape, strides)
     if field.dtype == "bool":
         return builder.icmp_unsigned("!=", builder.load(first), _WORD(0))
-    return builder.load(_slot(builder, first, 0, context.get_value_type(numba_type)))
+    return builder.load(view.slot(builder, first, 0, context.get_value_type(numba_type)))
 
 
 @lower_setattr_generic(View)
@@ -125,7 +124,7 @@ def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str
     if field.dtype == "bool":
         value = builder.zext(value, _WORD)
     for offset, item in enumerate(cgutils.unpack_tuple(builder, value) if field.kind == "tuple" else [value]):
-        builder.store(item, _slot(builder, pointer, field.slot + offset, item.type))
+        builder.store(item, view.slot(builder, pointer, field.slot + offset, item.type))
 
 
 @templates.infer_global(operator.getitem)
@@ -149,13 +148,16 @@ def _type_copy(context: Any) -> Any:
 
 @lower_builtin(copy_state, View, View)
 def _copy(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    for field in signature.args[0].layout.paths.values():
+    view = signature.args[0]
+    for field in view.layout.paths.values():
         if field.kind in ("number", "tuple", "vector"):
             for slot in range(field.slot, field.slot + (field.detail or 1)):
-                builder.store(builder.load(_slot(builder, arguments[1], slot)), _slot(builder, arguments[0], slot))
+                builder.store(
+                    builder.load(view.slot(builder, arguments[1], slot)), view.slot(builder, arguments[0], slot)
+                )
         elif field.kind == "table" and field.writable:
-            target, source = (builder.load(_slot(builder, view, field.slot, cgutils.voidptr_t)) for view in arguments)
-            rows = builder.load(_slot(builder, arguments[0], field.slot + 1))
+            target, source = (builder.load(view.slot(builder, run, field.slot, cgutils.voidptr_t)) for run in arguments)
+            rows = builder.load(view.slot(builder, arguments[0], field.slot + 1))
             cgutils.raw_memcpy(builder, target, source, rows, np.dtype(field.dtype).itemsize * prod(field.detail))
     return context.get_dummy_value()
 
@@ -169,8 +171,8 @@ def opener(view: View) -> Any:
             # Told that the whole block can be read, LLVM vectorises loops whose loads are under an `if`.
             # It takes that only from a loaded pointer, so the block's last slot holds the block's address.
             data = context.make_array(words)(context, builder, arguments[0]).data
-            pointer = builder.load(_slot(builder, data, view.layout.slots, _WORD.as_pointer()))
-            for promise, size in ("dereferenceable", 8 * LANES * view.layout.slots), ("align", 64):
+            pointer = builder.load(view.slot(builder, data, view.layout.slots, _WORD.as_pointer()))
+            for promise, size in ("dereferenceable", 8 * view.width * view.layout.slots), ("align", 64):
                 pointer.set_metadata(promise, builder.module.add_metadata([_WORD(size)]))
             return pointer
 
