@@ -48,6 +48,10 @@ class Memory:
     def table(self, path: str, lane: int) -> NDArray[Any]:
         return self._tables[path][lane]
 
+    def tables(self, path: str) -> Any:
+        """A writable table of every run as one array, in a block of one group."""
+        return self._tables[path][0].base
+
     def set_table(self, path: str, lanes: slice, table: NDArray[Any]) -> None:
         """Give some runs a table: a copy each if it is writable, and otherwise the table itself."""
         count = lanes.stop - lanes.start
