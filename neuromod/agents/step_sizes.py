@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from neuromod.kernels import Fraction, Part, Struct, kernel
+from neuromod.kernels import Fraction, NonNegative, Part, Struct, clip, exp, kernel
 from neuromod.tasks import Task
 
 _LOWEST_RRASPN = 0.01
@@ -57,6 +57,28 @@ class ALRP(StepSize):
         peak = max(self.peak[pair], progress)
         factor = progress / peak if peak > 0 else 1.0
         self.progress[pair], self.peak[pair], self.factors[pair] = progress, peak, factor
+        return factor
+
+
+class IDBD(StepSize):
+    """Raises a pair's rate while its errors agree in sign (our reconstruction of Sutton 1992, for TD errors).
+
+    The logarithm of the factor moves by `meta_rate` · δ · h, but by at most 2, where h is a trace of the
+    pair's recent updates. The rate never exceeds 1.
+    """
+
+    meta_rate: NonNegative = 0.01
+
+    def state(self, task: Task) -> dict[str, Any]:
+        return per_pair(task, updates=0, factors=1)
+
+    @kernel
+    def factor(self, state: int, action: int, td_error: float, alpha: float) -> float:
+        pair = state, action
+        factor = self.factors[pair] * exp(clip(self.meta_rate * td_error * self.updates[pair], -2.0, 2.0))
+        factor = 1.0 / alpha if alpha * factor > 1.0 else factor
+        self.updates[pair] += alpha * factor * (td_error - self.updates[pair])
+        self.factors[pair] = factor
         return factor
 
 

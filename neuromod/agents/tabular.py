@@ -3,10 +3,12 @@
 from dataclasses import field
 from typing import Any, ClassVar
 
+import numpy as np
+
 from neuromod.agents.base import Agent, Snapshot, Transition
 from neuromod.agents.step_sizes import StepSize, Uniform
 from neuromod.agents.tables import read_table, table
-from neuromod.kernels import Fraction, NonNegative, Real, kernel
+from neuromod.kernels import Constant, Fraction, NonNegative, Real, kernel
 from neuromod.tasks import Task
 
 
@@ -16,6 +18,9 @@ class TabularAgent(Agent):
     `alpha` is the learning rate, `beta` the inverse temperature and `gamma` the discount factor.
     `trace_decay` is λ; traces replace, and are not cut after exploration. They are cleared at the end
     of an episode unless `keep_traces`. A `step_size` rule multiplies α for each state-action pair.
+
+    After each choice, the state's other actions lose the share `forgetting` of what was learned of them.
+    `perseveration` is added, for choice alone, to the value of the action last taken in a state.
     """
 
     internal: ClassVar[bool] = True
@@ -27,11 +32,19 @@ class TabularAgent(Agent):
     step_size: StepSize | None = None
     initial_value: Real = field(default=0.0, kw_only=True)
     keep_traces: bool = field(default=False, kw_only=True)
+    forgetting: Fraction = field(default=0.0, kw_only=True)
+    perseveration: Real = field(default=0.0, kw_only=True)
 
     def state(self, task: Task) -> dict[str, Any]:
         return {
             "values": table(task.states, task.actions, self.initial_value, self.trace_decay > 0),
             "rule": (self.step_size or Uniform()).build(task),
+            "resting_value": self.initial_value,
+            "value": 0.0,
+            # Left out of the compiled code unless they are used.
+            "forgets": Constant(self.forgetting > 0),
+            "perseveres": Constant(self.perseveration != 0),
+            "last_actions": np.full(task.states if self.perseveration else 0, -1),
         }
 
     def snapshots(self, task: Task) -> dict[str, Snapshot]:
@@ -43,7 +56,10 @@ class TabularAgent(Agent):
 
     @kernel
     def preference(self, observation: int, action: int) -> float:
-        return self.values.get(observation, action)
+        value = self.values.get(observation, action)
+        if self.perseveres:
+            value += self.perseveration * (self.last_actions[observation] == action)
+        return value
 
     @kernel
     def prediction(self, step: Transition) -> float:
@@ -52,7 +68,8 @@ class TabularAgent(Agent):
     @kernel
     def td_error(self, step: Transition) -> float:
         future = 0.0 if step.terminated else self.gamma * self.next_value(step)
-        return step.reward - self.reward_baseline + future - self.prediction(step)
+        self.value = value = self.prediction(step)
+        return step.reward - self.reward_baseline + future - value
 
     @kernel
     def learn(self, step: Transition, td_error: float) -> None:
@@ -60,6 +77,16 @@ class TabularAgent(Agent):
         self.credit(step, self.alpha * factor * td_error, self.gamma * self.trace_decay)
         if (step.terminated or step.truncated) and not self.keep_traces:
             self.clear_traces()
+        if self.forgets:
+            for action in range(self.values.entries.shape[1]):
+                learned = self.values.get(step.observation, action) - self.resting_value
+                self.values.shift(step.observation, action, -self.forgetting * learned * (action != step.action))
+        if self.perseveres:
+            self.note_choice(step)
+
+    @kernel
+    def note_choice(self, step: Transition) -> None:
+        self.last_actions[step.observation] = step.action
 
     @kernel
     def credit(self, step: Transition, change: float, decay: float) -> None:
@@ -87,6 +114,12 @@ class Sarsa(TabularAgent):
     def next_value(self, step: Transition) -> float:
         return self.values.get(step.next_observation, step.next_action)
 
+    @kernel
+    def note_choice(self, step: Transition) -> None:
+        self.last_actions[step.observation] = step.action
+        if not (step.terminated or step.truncated):
+            self.last_actions[step.next_observation] = step.next_action
+
 
 class ActorCritic(TabularAgent):
     """A critic's error δ = r + γ V(s′) − V(s) moves both V(s) and the actor's preference for a, by α δ."""
@@ -95,6 +128,7 @@ class ActorCritic(TabularAgent):
         traced = self.trace_decay > 0
         return super().state(task) | {
             "values": table(task.states, task.actions, 0.0, traced),
+            "resting_value": 0.0,
             "critic": table(task.states, 1, self.initial_value, traced),
         }
 

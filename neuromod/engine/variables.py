@@ -21,6 +21,8 @@ def sampled(setup: Setup, layout: Layout) -> dict[str, Source]:
     found |= {name: Source(f"agent.{name}") for name in READOUTS}
     found |= {"td_error": Source("signals.td_error"), "choice_probability": Source("choice_probability")}
     found["action"] = Source("policy.action")
+    if "agent.value" in layout.paths:
+        found["value"] = Source("agent.value")
     if not setup.task.observed:
         found["observation"] = Source("observation")
     for name, variable in (model.variables | model.measures).items():

@@ -33,12 +33,18 @@ def _count_and_mean(values: NDArray[Any]) -> tuple[Any, Any]:
 
 
 @np.errstate(all="ignore")
-def mean(sample: ArrayLike) -> Estimate:
-    """The mean along the last axis, with Student's interval."""
+def moments(sample: ArrayLike) -> tuple[Any, Any, Any]:
+    """The count, mean and unbiased variance of the finite numbers along the last axis."""
     values = np.asarray(sample, float)
     count, centre = _count_and_mean(values)
-    _, variance = _count_and_mean((values - centre[..., None]) ** 2)
-    margin = special.stdtrit(count - 1, _UPPER) * np.sqrt(variance / (count - 1))
+    return count, centre, _count_and_mean((values - centre[..., None]) ** 2)[1] * count / (count - 1)
+
+
+@np.errstate(all="ignore")
+def mean(sample: ArrayLike) -> Estimate:
+    """The mean along the last axis, with Student's interval."""
+    count, centre, variance = moments(sample)
+    margin = special.stdtrit(count - 1, _UPPER) * np.sqrt(variance / count)
     return Estimate(centre, centre - margin, centre + margin, count)
 
 

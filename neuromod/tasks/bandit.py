@@ -40,6 +40,7 @@ class Bandit(Task):
     continuing: bool = field(default=False, kw_only=True)
 
     states: ClassVar[int] = 1
+    trial_fields: ClassVar[tuple[str, ...]] = ("correct", "volatile", "since_reversal")
 
     @property
     def actions(self) -> int:

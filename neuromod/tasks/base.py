@@ -29,6 +29,8 @@ class Task(Part):
     episodic: ClassVar[bool] = False
     # Fields of the state that are kept at the end of each episode.
     episode_fields: ClassVar[tuple[str, ...]] = ()
+    # Those that describe the step just taken, for trial tables.
+    trial_fields: ClassVar[tuple[str, ...]] = ()
 
     if TYPE_CHECKING:
 
