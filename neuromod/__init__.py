@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from neuromod import agents, interventions, plots, tasks
     from neuromod.circuit import Circuit, load_circuit, parse_circuit
     from neuromod.errors import DivergenceWarning, InputError
+    from neuromod.interop.brian.export import to_brian2
     from neuromod.kernels import kernel
     from neuromod.lab.experiment import Experiment
     from neuromod.lab.experiment_file import load_experiment
@@ -19,6 +20,7 @@ _MODULES = {"agents": "agents", "tasks": "tasks", "interventions": "intervention
 _HOMES = {
     "circuit": ("Circuit", "load_circuit", "parse_circuit"),
     "errors": ("DivergenceWarning", "InputError"),
+    "interop.brian.export": ("to_brian2",),
     "kernels": ("kernel",),
     "lab.experiment": ("Experiment",),
     "lab.experiment_file": ("load_experiment",),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neuromod.circuit.expressions import evaluate, names
-from neuromod.circuit.model import STEP, Model, dotted
+from neuromod.circuit.model import STEP, Model, dotted, population_of
 from neuromod.errors import InputError
 
 # Where a population starts if its meta-parameter is fixed, or is one that the agent does not have.
@@ -39,7 +39,8 @@ def first_states(model: Model, parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_noise(model: Model, name: str, values: dict[str, Any]) -> None:
-    noise, dt = model.noise[name], values[STEP]
+    noise, population = model.noise[name], model.populations[population_of(name)]
+    dt = values[STEP] / (population.substeps if population.spiking else 1)
     sd, hold = evaluate(noise.sd, values), evaluate(noise.hold, values)
     if not 0 <= sd < math.inf:
         raise InputError(f"{dotted(noise.sd)} = {sd:g}; a standard deviation must be finite and not negative")

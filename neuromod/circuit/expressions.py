@@ -94,6 +94,10 @@ def _largest_literal_value(node: ast.expr) -> float:
     return max(1.0, *literals, 0.0 if math.isnan(value) else value)
 
 
+def is_condition(node: ast.AST) -> bool:
+    return isinstance(node, ast.Compare | ast.BoolOp) or isinstance(getattr(node, "op", None), ast.Not)
+
+
 class _Renamer(ast.NodeTransformer):
     def __init__(self, replacement: Callable[[str], str]) -> None:
         self.replacement = replacement

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import TypeVar
 
 import networkx as nx
 
 from neuromod.circuit.brian import brian2
-from neuromod.circuit.expressions import FUNCTIONS, MATH_CONSTANTS, names, parse, quoted, rename
+from neuromod.circuit.expressions import FUNCTIONS, MATH_CONSTANTS, is_condition, names, parse, quoted, rename
 from neuromod.circuit.model import (
     READOUTS,
     SIGNALS,
@@ -17,14 +18,17 @@ from neuromod.circuit.model import (
     Parameter,
     Population,
     Projection,
+    Spiking,
     Variable,
     dotted,
     flat,
 )
-from neuromod.circuit.schema import Bounds, CircuitFile, Noise, PopulationEntry, check_name
+from neuromod.circuit.schema import Bounds, CircuitFile, Noise, PopulationEntry, SpikingEntry, check_name
 from neuromod.errors import InputError, located, unknown
 
 Item = TypeVar("Item")
+# From a field's name and its text to a checked expression.
+_Resolver = Callable[[str, str], str]
 
 _CONSTANTS = {name: name for name in (*STARTS, *MATH_CONSTANTS)} | {"dt": STEP}
 _CHANGING = {name: name for name in (*SIGNALS, "t")}
@@ -84,9 +88,14 @@ class _Flattener:
             variables = list(_parse_equations(entry.equations))
         variables += [(name, Variable(role="noise", about="held noise")) for name in entry.noise]
         variables += [(f"{name}_ends", Variable(role="noise_end")) for name in entry.noise]
+        if spiking := entry.spiking:
+            variables.append((spiking.decoder.variable, Variable(role="state", unit="Hz", about="decoded from spikes")))
         own = [name for name, _ in variables] + list(entry.parameters)
+        for name, variable in variables:
+            if variable.unless_refractory and not (spiking and spiking.refractory and variable.role == "state"):
+                raise InputError(f"{name}: (unless refractory) needs a differential equation and spiking.refractory")
         for name in own:
-            _check_free(name)
+            _check_free(name, *["spikes"] * bool(spiking))
             if own.count(name) > 1:
                 raise InputError(f"{name!r} is defined twice")
         local = {name: f"{population}__{name}" for name in (*self.shared.keys() - _CONSTANTS, *own)}
@@ -99,14 +108,14 @@ class _Flattener:
                 about = model.parameters[name].about
                 model.parameters.setdefault(local[name], Parameter(expression=name, about=about))
 
-        def constant(field: str, text: str, scope: Mapping[str, str] = constants) -> str:
+        def resolved(field: str, text: str, scope: Mapping[str, str] = constants) -> str:
             with located(field):
                 return self.resolve(text, scope, copy_if_shared)
 
         for name, parameter in entry.parameters.items():
             # In `mu = "2 * mu"`, the second mu is the shared one.
             scope = constants | ({name: name} if name in self.shared else {})
-            value = constant(f"parameters.{name}", parameter.value, scope)
+            value = resolved(f"parameters.{name}", parameter.value, scope)
             model.parameters[local[name]] = Parameter(expression=value, about=parameter.about)
         for name, variable in variables:
             with located(f"equation of {name}"):
@@ -118,12 +127,12 @@ class _Flattener:
             for name in set(getattr(entry, field)) - set(states):
                 raise InputError(f"{field}: {unknown('state variable', name, states)}")
         for name, noise in entry.noise.items():
-            model.noise[local[name]] = Noise(**{key: constant(f"noise.{name}", text) for key, text in noise})
+            model.noise[local[name]] = Noise(**{key: resolved(f"noise.{name}", text) for key, text in noise})
         for name, bounds in entry.bounds.items():
-            limits = {key: constant(f"bounds.{name}", text) for key, text in bounds if text is not None}
+            limits = {key: resolved(f"bounds.{name}", text) for key, text in bounds if text is not None}
             model.bounds[local[name]] = Bounds(**limits)
         for name, text in entry.initial.items():
-            model.initial[local[name]] = constant(f"initial.{name}", text)
+            model.initial[local[name]] = resolved(f"initial.{name}", text)
         model.populations[population] = Population(
             about=entry.about,
             kind=entry.kind,
@@ -131,6 +140,36 @@ class _Flattener:
             substeps=entry.substeps,
             carries_td_error=entry.carries is not None,
             plastic=[local[name] for name in entry.plastic],
+        )
+        if spiking:
+            self.add_spiking(population, spiking, resolved, partial(resolved, scope=everything))
+
+    def add_spiking(self, population: str, entry: SpikingEntry, constant: _Resolver, changing: _Resolver) -> None:
+        model, decoded = self.model, f"{population}__{entry.decoder.variable}"
+        states = [name.partition("__")[2] for name in model.members(population, "state")]
+        reset = []
+        for statement in filter(None, map(str.strip, re.split(r"[;\n]", entry.reset))):
+            if not (parts := re.fullmatch(r"(\w+)\s*([-+*/]?)=(.+)", statement)):
+                raise InputError(f"spiking.reset: cannot read {quoted(statement)}; expected `x = …` or `x += …`")
+            name, operator, text = parts.groups()
+            if name not in states:
+                raise InputError(f"spiking.reset: {unknown('state variable', name, states)}")
+            target, value = f"{population}__{name}", changing("spiking.reset", text)
+            reset.append((target, f"{target} {operator} ({value})" if operator else value))
+        if entry.decoder.tau is not None:
+            tau = constant("spiking.decoder.tau", entry.decoder.tau)
+            model.variables[decoded].expression = f"-{decoded} / ({tau})"
+            reset.append((decoded, f"{decoded} + 1 / ({tau})"))
+        threshold = changing("spiking.threshold", entry.threshold)
+        if not is_condition(parse(threshold)):
+            raise InputError(f"spiking.threshold = {quoted(entry.threshold)}; expected a condition, such as 'v > 1'")
+        model.populations[population].spiking = Spiking(
+            neurons=entry.neurons,
+            threshold=threshold,
+            reset=reset,
+            refractory=None if entry.refractory is None else constant("spiking.refractory", entry.refractory),
+            decoded=decoded,
+            counted=entry.decoder.tau is None,
         )
 
     def connect(self, file: CircuitFile) -> None:
@@ -185,12 +224,18 @@ def _parse_equations(text: str) -> Iterator[tuple[str, Variable]]:
                 check_name(name)
             except ValueError as error:
                 raise InputError(str(error)) from None
-            if equation.get("flags") or unit in ("boolean", "integer"):
+            flags = list(equation.get("flags", ()))
+            if flags not in ([], ["unless refractory"]) or unit in ("boolean", "integer"):
                 raise InputError("flags, booleans and integers are not supported; int(…) makes a condition 0 or 1")
             parse(unit)
             if any("." in used for used in names(unit)):
                 raise InputError(f"{unit!r} is not a unit")
-        fields = {"expression": equation.get("expression", "0"), "unit": unit, "about": about}
+        fields = {
+            "expression": equation.get("expression", "0"),
+            "unit": unit,
+            "about": about,
+            "unless_refractory": bool(flags),
+        }
         yield name, Variable.model_validate({"role": _ROLES[equation.get_name()], **fields})
 
 

@@ -15,6 +15,8 @@ def wiring(model: Model, readouts: Iterable[str], parameters: Mapping[str, Any])
     graph.add_nodes_from(model.populations, role="population")
     for name, variable in model.variables.items():
         _connect_signals(graph, names(variable.expression), population_of(name))
+    for name, spiking in model.spiking.items():
+        _connect_signals(graph, (used for expression in spiking.expressions for used in names(expression)), name)
     for projection in model.projections:
         source, target, weight = projection.source, projection.target, evaluate(projection.weight, parameters)
         ends = population_of(source), population_of(target)

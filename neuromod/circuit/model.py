@@ -49,12 +49,28 @@ class Variable(_Node):
     expression: str = "0"
     unit: str = "1"
     about: str = ""
+    unless_refractory: bool = False
 
 
 class Projection(_Node):
     source: str
     target: str
     weight: str
+
+
+class Spiking(_Node):
+    """`decoded` is a state. If `counted`, it holds the last step's rate; otherwise `reset` includes its jump."""
+
+    neurons: int
+    threshold: str
+    reset: list[Statement]
+    refractory: str | None
+    decoded: str
+    counted: bool
+
+    @property
+    def expressions(self) -> list[str]:
+        return [self.threshold, *(expression for _, expression in self.reset)]
 
 
 class Population(_Node):
@@ -64,6 +80,7 @@ class Population(_Node):
     substeps: int
     carries_td_error: bool
     plastic: list[str]
+    spiking: Spiking | None = None
     # One sub-step, from Brian2: temporaries, and last the new value of each state `x` as `_x`.
     update: list[Statement] = []
 
@@ -89,6 +106,15 @@ class Model(_Node):
         return [name for name, variable in self.variables.items() if variable.role == "state"]
 
     @cached_property
+    def spiking(self) -> dict[str, Spiking]:
+        return {name: population.spiking for name, population in self.populations.items() if population.spiking}
+
+    @cached_property
+    def noise_of_rates(self) -> dict[str, Noise]:
+        """The noises that have one value a run. In a spiking population each neuron has its own."""
+        return {name: noise for name, noise in self.noise.items() if population_of(name) not in self.spiking}
+
+    @cached_property
     def outputs(self) -> list[str]:
         """The variables that leave their population, by a projection or a read-out."""
         used = {projection.source for projection in self.projections}
@@ -112,4 +138,5 @@ class Model(_Node):
 
     def reads(self, name: str) -> bool:
         expressions = [variable.expression for variable in (self.variables | self.measures).values()]
+        expressions += [expression for spiking in self.spiking.values() for expression in spiking.expressions]
         return any(name in names(expression) for expression in (*expressions, *self.readouts.values()))

@@ -11,6 +11,7 @@ from neuromod.files import parse_toml
 
 FORMAT_VERSION = 1
 MOST_POPULATIONS = 500
+MOST_NEURONS = 100_000
 
 Method = Literal["euler", "exponential_euler", "rk2", "rk4"]
 
@@ -55,6 +56,21 @@ class Bounds(_Table):
     max: Expression | None = None
 
 
+class Decoder(_Table):
+    """Spikes filtered with the time constant `tau`, or without one counted over each step, as a rate."""
+
+    variable: Name
+    tau: Expression | None = None
+
+
+class SpikingEntry(_Table):
+    neurons: Annotated[int, Field(ge=1, le=MOST_NEURONS)]
+    threshold: str
+    reset: str = ""
+    refractory: Expression | None = None
+    decoder: Decoder
+
+
 class KindEntry(_Table):
     about: str = ""
     equations: str = ""
@@ -65,6 +81,7 @@ class KindEntry(_Table):
     plastic: list[Name] = []
     method: Method = "euler"
     substeps: Annotated[int, Field(ge=1, le=10_000)] = 1
+    spiking: SpikingEntry | None = None
 
 
 class PopulationEntry(KindEntry):

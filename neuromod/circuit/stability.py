@@ -67,7 +67,8 @@ def _jacobians(model: Model, values: dict[str, Any]) -> tuple[NDArray[Any], NDAr
     for name, population in model.populations.items():
         own = model.members(name, "state")
         local = values | {"dt": values[STEP] / population.substeps}
-        for _ in range(population.substeps):
+        # Over a whole step, a neuron's potential may rightly run away, since nothing here resets it.
+        for _ in range(1 if population.spiking else population.substeps):
             for target, expression in population.update:
                 local[target] = evaluate(expression, local)
             local |= {state: local[f"_{state}"] for state in own}

@@ -86,6 +86,11 @@ def check_units(model: Model) -> None:
             checker.expect(f"bounds of {name}", limit, unit(name))
     for name, expression in model.initial.items():
         checker.expect(f"initial value of {name}", expression, unit(name))
+    for name, spiking in model.spiking.items():
+        checker.expect(f"threshold of {name}", spiking.threshold, checker.one)
+        checker.expect(f"refractory period of {name}", spiking.refractory or "0", checker.time)
+        for target, expression in spiking.reset:
+            checker.expect(f"reset of {target}", expression, unit(target))
     for name, expression in model.readouts.items():
         checker.expect(f"readouts.{name}", expression, checker.one)
     for name, measure in model.measures.items():

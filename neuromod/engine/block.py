@@ -15,6 +15,8 @@ from neuromod.kernels.layout import LANES, WIDE_LANES
 from neuromod.kernels.memory import Memory
 from neuromod.tasks import Task
 
+_MOST_NEURONS = 100_000
+
 
 class Group(NamedTuple):
     """Some runs of one setup, by number."""
@@ -23,9 +25,12 @@ class Group(NamedTuple):
     runs: range
 
 
-def most_runs(setup: Setup, usual: int = LANES) -> int:
+def most_runs(setup: Setup, usual: int) -> int:
     """How many runs a block should hold. A step of a Brian2 network costs much the same for any number."""
-    return WIDE_LANES if setup.backend == "brian2" else usual
+    if setup.backend != "brian2":
+        return usual
+    neurons = sum(spiking.neurons for spiking in setup.circuit.model.spiking.values())
+    return max(1, min(WIDE_LANES, _MOST_NEURONS // max(1, neurons)))
 
 
 def can_share_a_block(first: Setup, second: Setup) -> bool:
@@ -51,7 +56,8 @@ class Block:
 
         self.groups, self.schedule, self.samples = groups, schedule, samples
         setup = groups[0].setup
-        width = most_runs(setup) if sum(len(group.runs) for group in groups) <= LANES else WIDE_LANES
+        is_wide = setup.backend == "brian2" or sum(len(group.runs) for group in groups) > LANES
+        width = WIDE_LANES if is_wide else LANES
         self.memory = memory = Memory([(group.setup.struct, group.runs) for group in groups], schedule.seed, width)
         self.step = 0
         self.episodes = np.full((len(schedule.per_episode), memory.lanes, schedule.episodes or 0), np.nan)

@@ -1,13 +1,12 @@
 """Writes a circuit's model, with any hooks in it, as the source of a class of kernels."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from textwrap import indent
 
 from neuromod.circuit.expressions import MATH_CONSTANTS, elementwise, rename
 from neuromod.circuit.model import READOUTS, SIGNALS, STARTS, STEP, Model
 from neuromod.engine.hoisting import Hoister
-from neuromod.engine.hooks import Site
+from neuromod.engine.hooks import Placement, Site, hooks_by_site
 
 _CLASS = """\
 class CircuitKernels(Compiled):
@@ -49,14 +48,10 @@ class CircuitSource:
     A name from the file appears only behind a prefix, so it cannot clash with Python's or ours.
     """
 
-    def __init__(self, model: Model, hooks: Sequence[tuple[int, Sequence[Site]]]) -> None:
-        """`hooks` gives each hook's precedence and sites."""
+    def __init__(self, model: Model, hooks: Placement) -> None:
         self.model = model
         self._hook_count = len(hooks)
-        self._hooks_at: dict[Site, list[str]] = defaultdict(list)
-        for number, (_, sites) in sorted(enumerate(hooks), key=lambda hook: hook[1][0]):
-            for site in sites:
-                self._hooks_at[site].append(f"self.hook{number}")
+        self._hooks_at = hooks_by_site(hooks)
         self._hoist = Hoister([*model.parameters, *model.units, *MATH_CONSTANTS, *STARTS, STEP])
         # Each local variable's code, and the other locals that it needs, in order of evaluation.
         self._locals: dict[str, tuple[str, list[str]]] = {}
@@ -73,7 +68,7 @@ class CircuitSource:
 
     def _hooked(self, code: str, site: Site) -> str:
         for hook in self._hooks_at[site]:
-            code = f"({code}) * {hook}.gain + {hook}.offset"
+            code = f"({code}) * self.hook{hook}.gain + self.hook{hook}.offset"
         return code
 
     def _constant(self, expression: str) -> str:
@@ -125,11 +120,14 @@ class CircuitSource:
                 needed.update(inner)
         return [f"{local} = {code}" for local, (code, _) in self._locals.items() if local in needed] + lines
 
+    def _readout(self, name: str, needs: list[str]) -> str:
+        return self._code(self.model.readouts[name], needs, "received")
+
     def _read_out(self) -> list[str]:
         lines, needs = [], list[str]()
         for name in READOUTS:
             if name in self.model.readouts:
-                lines.append(f"{name} = {self._code(self.model.readouts[name], needs, 'received')}")
+                lines.append(f"{name} = {self._readout(name, needs)}")
                 lines.append(f"{name} = pick(self.fixed_{name}, self.start_{name}, {name})")
             else:
                 lines.append(f"{name} = self.start_{name}")
@@ -144,7 +142,7 @@ class CircuitSource:
             for state in states:
                 new = f"raw_{state}"
                 for hook in self._hooks_at[Site("change", state)]:
-                    lines.append(f"{new} = part_way(self.stored_{state}, {new}, {hook}.gain)")
+                    lines.append(f"{new} = part_way(self.stored_{state}, {new}, self.hook{hook}.gain)")
                 stores.append(f"self.stored_{state} = {self._hooked(new, Site('stored', state))}")
         return self._with_locals(lines + stores, needs)
 
@@ -179,7 +177,7 @@ class CircuitSource:
 
     def _perturb(self) -> list[str]:
         lines = ["due = inf"]
-        for name, noise in self.model.noise.items():
+        for name, noise in self.model.noise_of_rates.items():
             lines += [
                 f"if step >= self.ends_{name}:",
                 f"    self.stored_{name} = {self._constant(noise.sd)} * self.random_{name}.normal()",
@@ -196,3 +194,19 @@ class CircuitSource:
 
     def _after_outcome(self) -> list[str]:
         return [f"self.hook{number}.after_outcome(step, action, reward)" for number in range(self._hook_count)]
+
+
+class StandInSource(CircuitSource):
+    """For a circuit that runs in Brian2. Only its noise is drawn here, and its hooks run.
+
+    Python fills in `given_x` for each read-out, `observed_x`, and `poison`.
+    """
+
+    def _readout(self, name: str, needs: list[str]) -> str:
+        return f"self.given_{name}"
+
+    def _advance(self) -> list[str]:
+        return []
+
+    def _observe(self) -> list[str]:
+        return ["return self.poison"]

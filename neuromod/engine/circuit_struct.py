@@ -3,16 +3,19 @@
 import linecache
 import math
 from collections.abc import Mapping, Sequence
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from neuromod import cache
+from neuromod.agents.base import Snapshot
 from neuromod.circuit import Circuit
 from neuromod.circuit.expressions import FUNCTIONS, evaluate
 from neuromod.circuit.model import READOUTS
-from neuromod.engine.circuit_source import CircuitSource
-from neuromod.engine.hooks import Hook, Site
+from neuromod.engine.circuit_source import CircuitSource, StandInSource
+from neuromod.engine.hooks import Hook, Placement, placement
+from neuromod.errors import InputError
 from neuromod.kernels import Struct, clip, exp, kernel, log, pick, stream
 from neuromod.kernels.layout import Compiled
 from neuromod.tasks import Task
@@ -38,14 +41,13 @@ class _Generated(NamedTuple):
     constants: dict[str, str]
 
 
-_Hooks = tuple[tuple[int, tuple[Site, ...]], ...]
-_generated: dict[tuple[str, _Hooks], _Generated] = {}
+_generated: dict[tuple[str, Placement, bool], _Generated] = {}
 
 
-def _generate(circuit: Circuit, sites: _Hooks) -> _Generated:
-    key = circuit.text, sites
+def _generate(circuit: Circuit, sites: Placement, stand_in: bool) -> _Generated:
+    key = circuit.text, sites, stand_in
     if key not in _generated:
-        source = CircuitSource(circuit.model, sites)
+        source = (StandInSource if stand_in else CircuitSource)(circuit.model, sites)
         # Our own kernels are fingerprinted by name, so the name must stand for the text.
         module = f"neuromod.circuit_{cache.digest(source.text)[:32]}"
         linecache.cache[module] = len(source.text), None, source.text.splitlines(keepends=True), module
@@ -56,18 +58,37 @@ def _generate(circuit: Circuit, sites: _Hooks) -> _Generated:
 
 
 def circuit_struct(
-    circuit: Circuit, values: Mapping[str, Any], meta_parameters: Mapping[str, float], hooks: Sequence[Hook], task: Task
+    circuit: Circuit,
+    values: Mapping[str, Any],
+    meta_parameters: Mapping[str, float],
+    hooks: Sequence[Hook],
+    task: Task,
+    backend: str = "numba",
 ) -> Struct:
     """`values` are the circuit's `starting_values`."""
-    model = circuit.model
-    generated = _generate(circuit, tuple((hook.precedence, hook.sites(circuit)) for hook in hooks))
+    model, stand_in = circuit.model, backend == "brian2"
+    if model.spiking and not stand_in:
+        raise InputError(f'{circuit.name}: {next(iter(model.spiking))} is a spiking population; use backend="brian2"')
+    generated = _generate(circuit, placement(hooks, circuit), stand_in)
     with np.errstate(all="ignore"):
         fields: dict[str, Any] = {name: float(evaluate(text, values)) for name, text in generated.constants.items()}
     fields |= {f"stored_{name}": values[name] for name in model.states}
     fields |= {f"start_{name}": float(meta_parameters.get(name, 0)) for name in READOUTS}
     fields |= {f"fixed_{name}": name in circuit.fixed for name in model.readouts}
-    for name in model.noise:
+    for name in model.noise_of_rates:
         fields |= {f"stored_{name}": 0.0, f"ends_{name}": 0.0, f"random_{name}": stream()}
     fields |= {f"hook{number}": hook.build(task, circuit) for number, hook in enumerate(hooks)}
     fields |= {f"observed_{name}": 0.0 for name in (*model.variables, *model.measures)}
+    if stand_in:
+        fields |= {f"given_{name}": 0.0 for name in model.readouts} | {"poison": 0.0}
     return Struct(generated.kernels, **fields)
+
+
+def spike_counts(circuit: Circuit) -> dict[str, Snapshot]:
+    """Each neuron's spikes in a recording interval, which a block that runs Brian2 can read by that name."""
+    return {
+        f"{name}.spikes": Snapshot(
+            {f"{name}_neuron": range(spiking.neurons)}, methodcaller("__call__", f"{name}.spikes")
+        )
+        for name, spiking in circuit.model.spiking.items()
+    }

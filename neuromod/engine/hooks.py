@@ -1,5 +1,6 @@
 """Where an intervention can reach into the loop, and what the engine asks of one."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -48,3 +49,20 @@ class Hook(Part):
     @kernel
     def after_outcome(self, step: float, action: float, reward: float) -> None:
         pass
+
+
+# Each hook's precedence and sites: all that generated code depends on.
+Placement = tuple[tuple[int, tuple[Site, ...]], ...]
+
+
+def placement(hooks: Sequence[Hook], circuit: Circuit) -> Placement:
+    return tuple((hook.precedence, hook.sites(circuit)) for hook in hooks)
+
+
+def hooks_by_site(hooks: Placement) -> dict[Site, list[int]]:
+    """The numbers of the hooks at any site, in the order in which they apply."""
+    found = defaultdict(list)
+    for number, (_, sites) in sorted(enumerate(hooks), key=lambda hook: hook[1][0]):
+        for site in sites:
+            found[site].append(number)
+    return found

@@ -9,7 +9,7 @@ from neuromod.agents import Agent
 from neuromod.agents.base import Snapshot
 from neuromod.circuit import Circuit
 from neuromod.circuit.model import SIGNALS
-from neuromod.engine.circuit_struct import circuit_struct
+from neuromod.engine.circuit_struct import circuit_struct, spike_counts
 from neuromod.engine.hooks import Hook
 from neuromod.engine.loop import Loop, Signals, WaitingLoop
 from neuromod.engine.policies import policy_struct
@@ -37,7 +37,7 @@ class Setup:
 
     @cached_property
     def snapshots(self) -> dict[str, Snapshot]:
-        return self.agent.snapshots(self.task)
+        return self.agent.snapshots(self.task) | spike_counts(self.circuit)
 
     @cached_property
     def struct(self) -> Struct:
@@ -56,7 +56,7 @@ class Setup:
             **dict.fromkeys(("terminated", "truncated", "strayed"), False),
             **dict.fromkeys(("poison", "reward_sum", "episode_return"), 0.0),
             "circuit": circuit_struct(
-                self.circuit, self.circuit_values, agent.meta_parameters(), self.interventions, task
+                self.circuit, self.circuit_values, agent.meta_parameters(), self.interventions, task, self.backend
             ),
             **dict.fromkeys(("mean_reward", "choice_probability", "episode_steps", "episode_began"), 0.0),
             "absent": math.nan,

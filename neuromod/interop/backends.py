@@ -10,4 +10,8 @@ from neuromod.engine.schedule import Schedule
 
 
 def make_block(groups: Sequence[Group], schedule: Schedule, samples: NDArray[np.float64]) -> Block:
+    if groups[0].setup.backend == "brian2":
+        from neuromod.interop.brian.block import BrianBlock
+
+        return BrianBlock(groups, schedule, samples)
     return Block(groups, schedule, samples)

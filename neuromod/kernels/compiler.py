@@ -2,8 +2,11 @@
 
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from inspect import getsource
+from textwrap import indent
 from threading import Lock
+from types import ModuleType
 from typing import Any
 
 import llvmlite
@@ -68,9 +71,26 @@ def _compile(view: View, arguments: str, key: str) -> Callable[..., Any]:
     name = f"main_{key[:16]}"
     namespace = {"__name__": __name__, "first_run": opener(view)}
     exec(f"def {name}(words, {names}): return first_run(words).main({names})", namespace)
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(namespace[name])
+    return _machine_code(namespace[name], (numba.int64[:, ::1], *_types(arguments)), key)
+
+
+def compiled_statements(statements: str, arguments: Mapping[str, Any], helpers: ModuleType) -> Callable[..., None]:
+    """Generated statements as a function of values like those of `arguments`. They can call what is in `helpers`."""
+    signature = tuple(map(numba.typeof, arguments.values()))
+    with _lock:
+        key = cache.digest(statements, [*arguments], signature, getsource(helpers), numba.config.BOUNDSCHECK)
+        if key not in _loaded:
+            name = f"statements_{key[:16]}"
+            namespace: dict[str, Any] = vars(helpers) | {"__name__": __name__}
+            exec(f"def {name}({', '.join(arguments)}):\n{indent(statements, '    ')}", namespace)
+            _loaded[key] = _machine_code(namespace[name], signature, key)
+        return _loaded[key]
+
+
+def _machine_code(function: Callable[..., Any], signature: tuple[Any, ...], key: str) -> Callable[..., Any]:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     dispatcher._cache = _DiskCache(key)
-    dispatcher.compile((numba.int64[:, ::1], *_types(arguments)))
+    dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
 

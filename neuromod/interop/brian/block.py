@@ -1,0 +1,186 @@
+"""A block of runs whose circuit is a Brian2 network, in closed loop with the compiled task and agent."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from brian2 import Network, NetworkOperation, NumpyCodeObject, get_device, prefs
+from brian2.devices.device import RuntimeDevice
+from numpy.typing import NDArray
+
+from neuromod.circuit.model import SIGNALS, dotted, population_of
+from neuromod.engine import loop
+from neuromod.engine.hooks import placement
+from neuromod.errors import InputError
+from neuromod.interop.brian.equations import STEP_NUMBER, brian_name
+from neuromod.interop.brian.network import BrianCircuit
+from neuromod.interop.brian.noise import NeuronNoise
+from neuromod.interop.brian.target import NumbaCodeObject
+from neuromod.interop.python_block import PythonBlock
+
+_BEFORE_THE_CIRCUIT = loop.MODULATE | loop.ACT | loop.STEP_TASK | loop.LEARN | loop.ADVANCE
+# The run is stopped from within, at a step that for episodes is not known beforehand.
+_MOST_STEPS = 2**39
+_SUBSTEPS_BETWEEN_PAUSES = 2_000
+
+# Pairs of arrays: one to write, and the one to copy into it.
+_Copies = list[tuple[NDArray[Any], NDArray[Any]]]
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Leave Brian2's global state as it was, however the run ends."""
+    device = get_device()
+    if not isinstance(device, RuntimeDevice):
+        raise InputError(
+            f'backend="brian2" calls Python at every step, which Brian2\'s {type(device).__name__} cannot do; '
+            'call brian2.set_device("runtime") first, or put the circuit in your own network with to_brian2'
+        )
+    last_run = {name: getattr(device, name, None) for name in ("_last_run_time", "_last_run_completed_fraction")}
+    with (
+        patch.multiple(Network, _globally_running=False, _globally_stopped=False),
+        patch.multiple(device, create=True, **last_run),
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+    ):
+        yield
+
+
+def _array(group: Any, name: str) -> NDArray[Any]:
+    return group.variables[name].get_value()
+
+
+def _copy(pairs: _Copies) -> None:
+    for target, source in pairs:
+        target[:] = source
+
+
+class BrianBlock(PythonBlock):
+    """At the start of each of Brian2's steps, one operation finishes our last step and takes the next as far as
+    the circuit's update, which is then Brian2's to make. Memory and Brian2's arrays are kept alike by copying.
+    """
+
+    def lead(self, goals: Iterator[int]) -> None:
+        self._goals, self._goal, self._finished = goals, self.step, False
+        with _undisturbed():
+            self._network = self._build()
+            try:
+                self._network.run(_MOST_STEPS // self._substeps * self._circuit.clock.dt, namespace={})
+            finally:
+                del self._network
+        # If the user imported Brian2 first, its handler has turned Ctrl+C into a normal stop.
+        if not self._finished:
+            raise KeyboardInterrupt
+
+    def _build(self) -> Any:
+        setups = [group.setup for group in self.groups]
+        model, counts = setups[0].circuit.model, [len(group.runs) for group in self.groups]
+        values = {
+            name: np.repeat([s.circuit_values[name] for s in setups], counts) for name in setups[0].circuit_values
+        }
+        kept = [name for name in (*model.variables, *model.measures) if dotted(name) in self.schedule.gathered]
+        hooks, is_ours_to_choose = placement(setups[0].interventions, setups[0].circuit), prefs.codegen.target == "auto"
+        self._circuit = circuit = BrianCircuit(
+            model, values, kept, hooks, "", NumpyCodeObject if is_ours_to_choose else None
+        )
+        self._substeps = max((population.substeps for population in model.populations.values()), default=1)
+        if is_ours_to_choose:
+            rates = [group for name, group in circuit.populations.items() if name not in model.spiking]
+            for runner in (*circuit.transfers, *(r for g in (*rates, circuit.readouts) for r in g.contained_objects)):
+                runner.codeobj_class = NumbaCodeObject
+        self._read_out = self._on_demand(circuit.read_out, list(model.readouts.values()))
+        self._observe = self._on_demand(
+            circuit.observe, [model.measures[n].expression if n in model.measures else n for n in kept]
+        )
+        self._pair_arrays(kept, len(hooks))
+        network = Network(
+            circuit, NetworkOperation(self._tick, clock=circuit.clock, name="circuit__loop"), name="circuit__network"
+        )
+        runs = np.concatenate([group.runs for group in self.groups])
+        for name in model.noise.keys() - model.noise_of_rates.keys():
+            noise = NeuronNoise(circuit, name, values, self.schedule.seed, runs)
+            network.add(NetworkOperation(noise.draw, clock=noise.clock, order=1, name=f"{name}__draw"))
+        return network
+
+    def _on_demand(self, runner: Any, expressions: list[str]) -> list[Any]:
+        """Take a runner out of the schedule, and list what must run to bring its results up to date."""
+        if runner is None:
+            return []
+        runner.active = False
+        runner.before_run({})
+        return [*self._circuit.transfers * self._circuit.needs_transfers(expressions), runner]
+
+    def _pair_arrays(self, kept: list[str], hook_count: int) -> None:
+        circuit, memory, model = self._circuit, self.memory, self._circuit.model
+        self._step_number = _array(circuit.signals, STEP_NUMBER)
+        self._gains: _Copies = [
+            (_array(circuit.signals, f"{kind}__{number}"), memory[f"circuit.hook{number}.{kind}"])
+            for number in range(hook_count)
+            for kind in ("gain", "offset")
+        ]
+        self._signals = [(_array(circuit.signals, n), memory[f"signals.{n}"]) for n in SIGNALS if model.reads(n)]
+        self._noise = [
+            (_array(circuit[population_of(name)], brian_name(model, name) + theirs), memory[f"circuit.{ours}_{name}"])
+            for name in model.noise_of_rates
+            for theirs, ours in (("", "stored"), ("__until", "ends"))
+        ]
+        self._given = [(memory[f"circuit.given_{name}"], _array(circuit.readouts, name)) for name in model.readouts]
+        self._kept = [
+            (memory[f"circuit.observed_{name}"], _array(circuit.readouts, circuit.readout_text.kept(name)))
+            for name in kept
+        ]
+        self._states = [_array(circuit[population_of(name)], brian_name(model, name)) for name in model.states]
+        self._next_sample = memory["next_sample"]
+
+    def _tick(self) -> None:
+        if self._finished:
+            return
+        stopped_early = self._goal > self.step and self._finish_step()
+        if stopped_early or self.step == self._goal:
+            self._pause()
+            if (last := next(self._goals, None)) is None:
+                self._finished = True
+                self._network.stop()
+                return
+            self._goal = min(self._next_pause(last), self.step + 1 + _SUBSTEPS_BETWEEN_PAUSES // self._substeps)
+        self.take(loop.PERTURB)
+        _copy(self._noise)
+        _copy(self._gains)
+        self._bring_up_to_date(self._read_out, self._given)
+        self.take(_BEFORE_THE_CIRCUIT)
+        _copy(self._signals)
+        _copy(self._gains)
+
+    def _finish_step(self) -> bool:
+        """Record, and begin new episodes. Says whether the end of one calls for a pause."""
+        reached = self.step + 1
+        self._step_number[:] = reached
+        if reached in (self._next_sample[0], self.schedule.steps):
+            self._bring_up_to_date(self._read_out, self._given)
+            self._bring_up_to_date(self._observe, self._kept)
+            if self._states and not np.isfinite(np.concatenate(self._states)).all():
+                self._mark_divergence()
+        episodes = self.memory["episode"].sum() if self.schedule.episodes else 0
+        self.take(loop.RECORD | loop.RESTART)
+        self.step = reached
+        return bool(self.schedule.episodes) and self.memory["episode"].sum() > episodes
+
+    def _bring_up_to_date(self, runners: list[Any], results: _Copies) -> None:
+        for runner in runners:
+            runner.run()
+        _copy(results)
+
+    def _mark_divergence(self) -> None:
+        for state in self._states:
+            self.memory["circuit.poison"][:] += (0.0 * state).reshape(self.memory.lanes, -1).sum(axis=1)
+
+    def _read(self, lane: int, name: str) -> Any:
+        population, _, variable = name.partition(".")
+        if variable != "spikes" or population not in self._circuit.means:
+            return super()._read(lane, name)
+        counts = _array(self._circuit[population], "spike__count").reshape(self.memory.lanes, -1)
+        since_last_read, counts[lane] = counts[lane].copy(), 0
+        return since_last_read
