@@ -49,10 +49,11 @@ def drive(
         samples = block.samples
         for name, values in zip(schedule.per_episode, block.episodes, strict=True):
             into[name][:] = values
-    for group, placed in block.placed():
-        courses = dict(zip(schedule.gathered, samples[:, placed], strict=True))
-        for name in schedule.summaries:
-            into[name][placed] = summarise(name, courses, schedule.sample_steps, group.setup.task)
+    if schedule.summaries:
+        courses = dict(zip(schedule.gathered, samples, strict=True))
+        tasks = [(group.setup.task, placed) for group, placed in block.placed()]
+        for name, values in summarise(schedule, courses, tasks).items():
+            into[name][:] = values
     return samples[:kept]
 
 

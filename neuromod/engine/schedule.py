@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+FINAL_STEPS = 5_000
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -31,8 +33,25 @@ class Schedule:
         return -(-(self.steps or 0) // self.record_every)
 
     @cached_property
+    def edges(self) -> NDArray[np.int64]:
+        """The steps at which the recording intervals begin and end."""
+        return np.minimum(np.arange(self.sample_count + 1) * self.record_every, self.steps or 0)
+
+    @property
     def sample_steps(self) -> NDArray[np.int64]:
-        return np.minimum(np.arange(1, self.sample_count + 1) * self.record_every, self.steps or 0)
+        return self.edges[1:]
+
+    @cached_property
+    def interval_steps(self) -> NDArray[np.float64]:
+        return np.diff(self.edges).astype(float)
+
+    @cached_property
+    def window_starts(self) -> NDArray[np.int64]:
+        """For each interval, the first one of the summaries' window that ends with it, or −1 if there is no room.
+
+        The window is 5,000 steps, or half the run if that is less, widened to whole intervals.
+        """
+        return np.searchsorted(self.edges, self.sample_steps - min(FINAL_STEPS, self.length / 2), side="right") - 1
 
     @cached_property
     def gathered(self) -> tuple[str, ...]:
