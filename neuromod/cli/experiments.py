@@ -1,39 +1,88 @@
 """Commands that run an experiment file and plot its result."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from neuromod.cli.options import Settings, check_writable, parse_settings
-from neuromod.errors import InputError
+from neuromod.cli.options import Settings, check_writable, parse_settings, say
+from neuromod.errors import InputError, located
 
 
 def run(
     experiment: Annotated[Path, typer.Argument(help="An experiment file (.toml), or a result (.nc) to run again.")],
-    out: Annotated[Path, typer.Option(help="The result: NetCDF (.nc), or tidy CSV (.csv).")],
+    out: Annotated[Path | None, typer.Option(help="The result: NetCDF (.nc), or tidy CSV (.csv).")] = None,
     settings: Settings = None,
     csv: Annotated[Path | None, typer.Option(help="Also write tidy CSV here.")] = None,
     threads: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing result.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the runs, the size and the time.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an existing result, or another experiment's unfinished one.")
+    ] = False,
 ) -> None:
-    """Run an experiment or a sweep."""
-    from neuromod.lab import results, simulate
-    from neuromod.lab.experiment_file import load_experiment
+    """Run an experiment or a sweep. After an interruption, the same command resumes it."""
+    from neuromod.lab.experiment_file import read_experiment
+    from neuromod.lab.resumable import run_to_file
+    from neuromod.lab.room import check_room
+    from neuromod.lab.workers import local_threads
 
-    loaded = load_experiment(experiment, parse_settings(settings))
-    for path in filter(None, (out, csv)):
+    loaded = read_experiment(experiment, parse_settings(settings))
+    if out is None and not dry_run:
+        raise InputError("--out is required, such as --out result.nc")
+    only_csv = out is not None and out.suffix.lower() == ".csv"
+    tables = list(dict.fromkeys(filter(None, (out if only_csv else None, csv))))
+    # A table is made from a result file, so that it too can be resumed and can outgrow memory.
+    file = out.with_name(f".{out.name}.nc") if out and only_csv else out
+    if dry_run:
+        from neuromod.lab.forecast import forecast
+
+        with located(experiment):
+            loaded.plan  # noqa: B018 (making it checks every setting)
+        typer.echo(forecast(loaded, file, threads=threads, executor=scheduler, overwrite=overwrite))
+        return
+    assert out and file
+    for path in (out, *tables):
         check_writable(path)
+        if path.resolve() == experiment.resolve() and (path in tables or path.suffix.lower() != ".nc"):
+            raise InputError(f"{path} is the experiment itself; write the result to another file")
+    if csv and csv.resolve() == file.resolve():
+        raise InputError(f"--csv and --out both name {csv}")
+    _check_absent(tables, overwrite)
+    with located(experiment):
+        check_room(loaded, file, local_threads(threads))
+    try:
+        options: dict[str, Any] = {"threads": threads, "executor": scheduler, "overwrite": overwrite}
+        computed = run_to_file(loaded, file, **options, say=say)
+    except KeyboardInterrupt as interruption:
+        say(" ".join(["Stopped.", *getattr(interruption, "__notes__", ())]))
+        raise typer.Exit(130) from None
+    except OSError as error:
+        raise OSError(". ".join([str(error), *getattr(error, "__notes__", ())])) from None
+    if not only_csv:
+        finished = f"{out} already holds this experiment's result; --overwrite computes it again."
+        typer.echo(f"Wrote {out}: {loaded.total_runs:,} run(s)." if computed else finished)
+    for table in tables:
+        _write_tables(file, table, overwrite)
+    if only_csv:
+        file.unlink()
+
+
+def _check_absent(paths: list[Path], overwrite: bool) -> None:
+    for path in paths:
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists; give --overwrite to replace it")
-    result = simulate.run(loaded, threads=threads)
-    if out.suffix.lower() == ".csv":
-        csv = out
-    else:
-        results.save(result, out)
-        typer.echo(f"Wrote {out}: {loaded.total_runs:,} run(s).")
-    for path in results.to_csv(result, csv) if csv else ():
-        typer.echo(f"Wrote {path}.")
+
+
+def _write_tables(file: Path, table: Path, overwrite: bool) -> None:
+    from neuromod.lab.results import csv_files, load, to_csv
+
+    with load(file) as result:
+        _check_absent(list(csv_files(result, table)), overwrite)
+        for path in to_csv(result, table):
+            typer.echo(f"Wrote {path}.")
 
 
 def plot(
@@ -43,7 +92,6 @@ def plot(
 ) -> None:
     """Draw a saved result."""
     from neuromod import plots
-    from neuromod.errors import located
     from neuromod.lab.results import load
     from neuromod.plots.style import figure_format
 

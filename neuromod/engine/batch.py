@@ -31,18 +31,14 @@ def run_batch(
 ) -> Arrays:
     """Each kept variable with the `total` runs of `work`, in order, on its first axis."""
     arrays, stopped = empty_arrays(schedule, total), Event()
-
-    def report_or_stop(amount: float) -> None:
-        if stopped.is_set():
-            raise CancelledError
-        report(amount)
+    report_or_stop = stoppable(report, stopped)
 
     def run(block: tuple[slice, list[Group]]) -> tuple[slice, NDArray[np.float64]]:
         rows, groups = block
         into = {name: array[:, rows] if name == "samples" else array[rows] for name, array in arrays.items()}
         return rows, drive(groups, schedule, into, report_or_stop, make_block)
 
-    finished = _in_threads(run, _blocks(work, _width(total, threads)), min(threads, total), stopped)
+    finished = _in_threads(run, _blocks(work, block_width(total, threads)), min(threads, total), stopped)
     ragged = [block for block in finished if schedule.episodes]
     samples = arrays.pop("samples")
     if ragged:
@@ -52,7 +48,18 @@ def run_batch(
     return dict(zip(schedule.samples, samples, strict=True)) | arrays
 
 
-def _width(total: int, threads: int) -> int:
+def stoppable(report: Report, stopped: Event) -> Report:
+    """Work that reports to this ends soon after `stopped` is set."""
+
+    def report_or_stop(amount: float) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        report(amount)
+
+    return report_or_stop
+
+
+def block_width(total: int, threads: int) -> int:
     """Runs per block: as many as fit, but so that every thread gets the same number of blocks."""
     rounds = -(-total // (LANES * threads))
     width = -(-total // (rounds * threads))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -12,14 +12,18 @@ from neuromod.engine.hooks import Hook
 from neuromod.engine.setup import Setup
 from neuromod.errors import InputError, invalid, located
 from neuromod.kernels import Count
-from neuromod.lab.parts import as_circuit, as_part, as_parts, describe, dotted_keys
+from neuromod.lab.parts import as_circuit, as_part, as_parts, describe
 from neuromod.lab.plan import Plan, make_plan
 from neuromod.lab.sweep import ROOTS, Sweep
 from neuromod.tasks import Task
 
 FORMAT_VERSION = 1
+MOST_RUNS = 10**9
 
+_QUICKLY_CHECKED = 1_000
 _Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+# Validated as a count is, which refuses true and false.
+_Number = get_args(Count)[-1]
 
 
 class Protocol(BaseModel):
@@ -27,12 +31,12 @@ class Protocol(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = 1
+    format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION), _Number] = 1
     steps: Count | None = None
     episodes: Count | None = None
     runs: Count = 1
-    first_run: Annotated[int, Field(ge=0, le=10**15)] = 0
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    first_run: Annotated[int, Field(ge=0, le=10**15), _Number] = 0
+    seed: Annotated[int, Field(ge=0, lt=2**63), _Number] = 0
     record: _Names | None = None
     record_every: Count | None = None
     sweep: dict[str, Any] | None = None
@@ -56,16 +60,25 @@ class Experiment:
         circuit = as_circuit(fields.get("circuit"))
         with located("interventions"):
             interventions = as_parts(fields.get("interventions"), Hook)
-        self.sweep = Sweep(
-            Setup(task, agent, circuit, interventions, protocol.backend), dotted_keys(protocol.sweep or {})
-        )
+        self.sweep = Sweep(Setup(task, agent, circuit, interventions, protocol.backend), protocol.sweep or {})
         self.total_runs = self.sweep.size * protocol.runs
+        if self.total_runs > MOST_RUNS:
+            raise InputError(f"the experiment has {self.total_runs:,} runs; the limit is {MOST_RUNS:,}")
 
     @cached_property
     def plan(self) -> Plan:
         """What will be kept. Making it checks every setting of the sweep."""
+        return self._planned(self.sweep.size)
+
+    def plans(self) -> Iterator[Plan]:
+        """The plan; but first, if that takes long to make, that of the first setting, which needs no more room."""
+        if self.sweep.size > _QUICKLY_CHECKED and "plan" not in vars(self):
+            yield self._planned(1)
+        yield self.plan
+
+    def _planned(self, points: int) -> Plan:
         p = self.protocol
-        return make_plan(self.sweep, p.seed, p.steps, p.episodes, p.record, p.record_every)
+        return make_plan(self.sweep, points, p.seed, p.steps, p.episodes, p.record, p.record_every)
 
     def work(self, rows: range) -> Iterator[Group]:
         """The setups and run numbers of some rows, where the rows list every run of each point in turn."""
@@ -78,8 +91,8 @@ class Experiment:
         """Plain data, circuits' text included, from which `Experiment(**data)` makes this one again."""
         sweep: dict[str, Any] = {}
         for axis in self.sweep.axes:
-            settings = [dict(zip(axis.columns, row, strict=True)) for row in zip(*axis.columns.values(), strict=True)]
-            sweep[axis.name] = settings if axis.is_list_of_settings else axis.columns[axis.name]
+            rows = (dict(zip(axis.columns, row, strict=True)) for row in zip(*axis.columns.values(), strict=True))
+            sweep[axis.name] = list(rows) if axis.is_list_of_settings else axis.columns[axis.name]
         parts: Mapping[str, Any] = {root: getattr(self.sweep.base, root) for root in ROOTS}
         chosen = {"format_version": FORMAT_VERSION, "record_every": self.plan.schedule.record_every, "sweep": sweep}
         return describe(dict(self.protocol) | {"record": list(self.plan.units)} | chosen | dict(parts))

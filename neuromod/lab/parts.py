@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import prod
 from reprlib import repr as abbreviated
 from typing import Any
@@ -83,14 +83,18 @@ def as_circuit(value: Any) -> Circuit:
     return load_circuit(name, **table)
 
 
-def dotted_keys(table: Mapping[str, Any]) -> dict[str, Any]:
-    """TOML reads an unquoted `a.b = 1` as a table within a table; this undoes that."""
+def dotted_keys(
+    table: Mapping[str, Any], is_whole: Callable[[Mapping[str, Any]], bool] = lambda table: "name" in table
+) -> dict[str, Any]:
+    """TOML reads an unquoted `a.b = 1` as a table within a table; this undoes that, but for tables that are whole."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        if isinstance(value, Mapping) and "name" not in value:
-            flat |= {f"{key}.{inner}": item for inner, item in dotted_keys(value).items()}
-        else:
-            flat[key] = value
+        found = {str(key): value}
+        if isinstance(value, Mapping) and value and not is_whole(value):
+            found = {f"{key}.{inner}": item for inner, item in dotted_keys(value, is_whole).items()}
+        for twice in found.keys() & flat.keys():
+            raise InputError(f"{twice} is given twice")
+        flat |= found
     return flat
 
 

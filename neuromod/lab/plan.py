@@ -10,11 +10,14 @@ from neuromod.engine import variables
 from neuromod.engine.schedule import Schedule
 from neuromod.engine.setup import Setup
 from neuromod.errors import InputError, unknown
+from neuromod.kernels import Part
 from neuromod.lab.sweep import Sweep
+from neuromod.progress import progress_bar
 
 _MOST_DEFAULT_SAMPLES = 1_000
 _EPISODIC_RECORD_EVERY = 100
 _CHECKED_AT_ONCE = 2_000
+_SUMMARY_TEMPORARIES = 3
 
 
 class Plan(NamedTuple):
@@ -25,6 +28,15 @@ class Plan(NamedTuple):
     # None if it differs between settings.
     dt: float | None
     bytes_per_run: int
+    # What a run needs besides, while its summaries are made.
+    working_bytes: int
+    # The first point with each combination of classes and circuit.
+    examples: tuple[int, ...]
+
+
+def classes(setup: Setup) -> tuple[type, ...]:
+    rules = [value for value in vars(setup.agent).values() if isinstance(value, Part)]
+    return tuple(map(type, (setup.task, setup.agent, *rules, *setup.interventions)))
 
 
 class _Survey:
@@ -38,10 +50,10 @@ class _Survey:
         self.defaults: dict[str, None] = {}
         self.dts: set[float] = set()
         self.longest_episode = 1
-        self._kinds: set[Any] = set()
+        self.examples: dict[Any, int] = {}
         self._unchecked: dict[str, tuple[Circuit, list[dict[str, Any]]]] = {}
 
-    def add(self, setup: Setup) -> None:
+    def add(self, point: int, setup: Setup) -> None:
         task, circuit = setup.task, setup.circuit
         if self.steps is None and not task.episodic:
             raise InputError(f"{type(task).__name__} has no episodes; give steps")
@@ -52,8 +64,7 @@ class _Survey:
             longest = self.tables.setdefault(name, {})
             for dim, labels in table.coordinates.items():
                 longest[dim] = max(labels, longest.get(dim, ()), key=len)
-        if (kind := (type(task), type(setup.agent), circuit.text, *map(type, setup.interventions))) not in self._kinds:
-            self._kinds.add(kind)
+        if self.examples.setdefault((circuit.text, *classes(setup)), point) == point:
             self.samples |= variables.sampled(setup, setup.struct.layout)
             self.per_episode |= {} if self.steps else variables.per_episode(setup)
             self.defaults |= dict.fromkeys(variables.default_names(setup))
@@ -68,16 +79,26 @@ class _Survey:
 
 
 def make_plan(
-    sweep: Sweep, seed: int, steps: int | None, episodes: int | None, record: Sequence[str] | None, every: int | None
+    sweep: Sweep,
+    points: int,
+    seed: int,
+    steps: int | None,
+    episodes: int | None,
+    record: Sequence[str] | None,
+    every: int | None,
 ) -> Plan:
+    """The plan for the first `points` of a sweep. If those are not all, it leaves out what they cannot record."""
     survey = _Survey(steps, episodes)
-    for point in range(sweep.size):
-        survey.add(sweep.setup(point))
+    with progress_bar("Checking settings", points) as report:
+        for point in range(points):
+            survey.add(point, sweep.setup(point))
+            report(1)
     survey.check_stability()
 
     units = {name: source.unit for name, source in (survey.samples | survey.per_episode).items()}
     units |= dict.fromkeys([*survey.tables, *variables.SUMMARIES], "1") | {"time_to_solution": "second"}
     names = list(dict.fromkeys([*(survey.defaults if record is None else record), *survey.per_episode]))
+    names = [name for name in names if name in units or points == sweep.size]
     for name in names:
         if name not in units:
             raise InputError(f"record: {unknown('variable', name, units)}")
@@ -89,6 +110,8 @@ def make_plan(
         every = 10 ** max(0, ceil(log10(steps / _MOST_DEFAULT_SAMPLES))) if steps else _EPISODIC_RECORD_EVERY
 
     tables = {name: survey.tables[name] for name in names if name in survey.tables}
+    for dim in {dim for dims in tables.values() for dim in dims} & {axis.name for axis in sweep.axes}:
+        raise InputError(f"sweep {dim!r}: a recorded table has a dimension of that name; choose another")
     schedule = Schedule(
         seed,
         steps,
@@ -108,4 +131,6 @@ def make_plan(
         table_coordinates=tables,
         dt=survey.dts.pop() if len(survey.dts) == 1 else None,
         bytes_per_run=8 * numbers + 1,
+        working_bytes=8 * samples * (len(schedule.gathered) + _SUMMARY_TEMPORARIES) * bool(schedule.summaries),
+        examples=tuple(survey.examples.values()),
     )

@@ -1,62 +1,23 @@
-"""Result files: NetCDF that holds all that is needed to run the experiment again, and tidy CSV."""
+"""What is done with a result: running its experiment again, and writing it as tidy CSV."""
 
-import json
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neuromod.errors import InputError, located
+from neuromod.errors import located
 from neuromod.files import PathLike, atomic
-from neuromod.lab.experiment import FORMAT_VERSION, Experiment
+from neuromod.lab.experiment import Experiment
+from neuromod.lab.result_file import load, save, specification
 from neuromod.lab.simulate import run
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+__all__ = ["csv_files", "experiment_of", "load", "rerun", "save", "specification", "to_csv", "write_table"]
+
 _ROWS_AT_ONCE = 200_000
-
-
-def save(result: "xr.Dataset", path: PathLike) -> None:
-    """Write a result as NetCDF. An existing file is replaced only once the new one is whole."""
-    with atomic(path) as temporary:
-        result.to_netcdf(temporary, engine="h5netcdf")
-
-
-def load(path: PathLike, *, lazy: bool = False) -> "xr.Dataset":
-    """Read a result file. If `lazy`, values are read when they are used, and the file stays open."""
-    import xarray as xr
-
-    with located(path):
-        if not Path(path).is_file():
-            raise InputError("no such file")
-        try:
-            result = xr.open_dataset(Path(path), engine="h5netcdf", decode_timedelta=False, phony_dims="access")
-            _check_version(result)
-            if not lazy:
-                with result:
-                    result.load()
-        except InputError:
-            result.close()
-            raise
-        except (OSError, ValueError, KeyError, RuntimeError, TypeError, AttributeError, IndexError):
-            raise InputError("this is not a NetCDF file, or it is damaged") from None
-    return result
-
-
-def _check_version(result: "xr.Dataset") -> None:
-    if not {"format_version", "specification"} <= result.attrs.keys():
-        raise InputError("this is not a neuromod result: it has no format_version and specification")
-    if (version := result.attrs["format_version"]) not in range(1, FORMAT_VERSION + 1):
-        raise InputError(f"it has format version {version} and this release reads up to {FORMAT_VERSION}; upgrade")
-
-
-def specification(result: "xr.Dataset") -> dict[str, Any]:
-    """The experiment that made a result, as the plain data of an experiment file."""
-    _check_version(result)
-    try:
-        return dict(json.loads(result.attrs["specification"]))
-    except (ValueError, TypeError, RecursionError):
-        raise InputError("the result's specification is damaged") from None
 
 
 def experiment_of(result: "xr.Dataset | PathLike", **changes: Any) -> Experiment:
@@ -68,7 +29,25 @@ def experiment_of(result: "xr.Dataset | PathLike", **changes: Any) -> Experiment
 
 def rerun(result: "xr.Dataset | PathLike", **changes: Any) -> "xr.Dataset":
     """Run again the experiment in a result or its file. Keywords of `simulate` change it."""
-    return run(experiment_of(result, **changes))
+    options = {
+        key: changes.pop(key) for key in changes.keys() & {"threads", "executor", "out", "overwrite", "progress"}
+    }
+    return run(experiment_of(result, **changes), **options)
+
+
+def csv_files(result: "xr.Dataset", path: PathLike) -> dict[Path, tuple[Any, ...]]:
+    """The files that `to_csv` writes, and the dimensions of each."""
+    per_run = _per_run(result)
+    shapes = dict.fromkeys(v.dims for v in result.data_vars.values() if not set(v.dims) <= per_run and v.size)
+    files: dict[Path, tuple[Any, ...]] = {}
+    for dims in shapes or [result["diverged"].dims if per_run else tuple(result.dims)]:
+        extra = "".join(f"_{dim}" for dim in dims if dim not in per_run) if files else ""
+        files[Path(path).with_stem(Path(path).stem + extra)] = dims
+    return files
+
+
+def _per_run(result: "xr.Dataset") -> set[Any]:
+    return set(result["diverged"].dims if "diverged" in result else ())
 
 
 def to_csv(result: "xr.Dataset", path: PathLike) -> list[Path]:
@@ -77,21 +56,19 @@ def to_csv(result: "xr.Dataset", path: PathLike) -> list[Path]:
     Variables with one value per run are repeated on each row. If others differ in their dimensions,
     each further set goes to a file of its own, such as `NAME_episode.csv`.
     """
-    per_run = set(result["diverged"].dims if "diverged" in result else ())
-    shapes = dict.fromkeys(v.dims for v in result.data_vars.values() if not set(v.dims) <= per_run and v.size)
-    written: list[Path] = []
-    for dims in shapes or [tuple(result.dims)]:
-        names = [name for name, v in result.data_vars.items() if v.dims == dims or set(v.dims) <= per_run]
-        extra = "".join(f"_{dim}" for dim in dims if dim not in per_run) if written else ""
-        written.append(Path(path).with_stem(Path(path).stem + extra))
-        with atomic(written[-1]) as temporary:
+    files, per_run = csv_files(result, path), _per_run(result)
+    # The first file appears last, so that it is never there without the others.
+    with ExitStack() as unfinished:
+        for file, dims in files.items():
+            names = [name for name, v in result.data_vars.items() if v.dims == dims or set(v.dims) <= per_run]
+            temporary = unfinished.enter_context(atomic(file))
             for number, part in enumerate(_parts(result[names], dims)):
                 table = _as_text(part.to_dataframe(dims).reset_index())
                 table.to_csv(temporary, index=False, header=not number, mode="a")
-    return written
+    return list(files)
 
 
-def _parts(result: "xr.Dataset", dims: tuple[Any, ...]) -> Any:
+def _parts(result: "xr.Dataset", dims: tuple[Any, ...]) -> Iterator["xr.Dataset"]:
     """Slices of a result in row order, each small enough to make a table of."""
     rows = max(variable.size for variable in result.data_vars.values())
     dim = next((dim for dim in dims if result.sizes[dim] > 1), None)

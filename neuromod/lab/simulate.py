@@ -1,27 +1,27 @@
 """Running an experiment."""
 
-import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import psutil
 
 from neuromod.agents import Agent
 from neuromod.circuit import Circuit
-from neuromod.engine.batch import available_threads, run_batch
+from neuromod.engine.batch import run_batch
 from neuromod.engine.hooks import Hook
-from neuromod.errors import DivergenceWarning, InputError
+from neuromod.files import PathLike
 from neuromod.interop.backends import make_block
-from neuromod.lab.dataset import as_dataset
+from neuromod.lab.dataset import as_dataset, warn_of_divergence
 from neuromod.lab.experiment import Experiment
+from neuromod.lab.pieces import compute, joined
+from neuromod.lab.result_file import load
+from neuromod.lab.resumable import run_to_file
+from neuromod.lab.room import check_memory
+from neuromod.lab.workers import AnyExecutor, local_threads, workers
 from neuromod.progress import progress_bar
 from neuromod.tasks import Task
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_USABLE_MEMORY = 0.8
-_NEVER_TOO_LARGE = 2**24
 
 
 def simulate(
@@ -40,6 +40,9 @@ def simulate(
     interventions: Sequence[Hook] = (),
     backend: str = "numba",
     threads: int | None = None,
+    executor: AnyExecutor = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
     progress: bool = True,
 ) -> "xr.Dataset":
     """Run an agent on a task, with a circuit setting its α, β and γ, and return the recording.
@@ -51,45 +54,44 @@ def simulate(
     `record` names what is kept: by default `reward`, the meta-parameters and the populations' outputs.
     `reward` is the mean over each `record_every` steps, and all else is sampled at their end.
     Each key of `sweep`, such as "circuit.mu", becomes a dimension before (run, time).
+    `threads`, `executor`, `out` and `overwrite` say where the work is done and kept, as for `run`.
     """
     parts = {"task": task, "agent": agent, "circuit": circuit, "interventions": interventions, "backend": backend}
     length = {"steps": steps, "episodes": episodes, "runs": runs, "first_run": first_run}
     experiment = Experiment(**parts, **length, seed=seed, record=record, record_every=record_every, sweep=sweep)
-    return run(experiment, threads=threads, progress=progress)
+    return run(experiment, threads=threads, executor=executor, out=out, overwrite=overwrite, progress=progress)
 
 
-def run(experiment: Experiment, *, threads: int | None = None, progress: bool = True) -> "xr.Dataset":
-    """The result of an `Experiment`, on `threads` threads: by default, one for each core."""
-    if threads is not None and (not isinstance(threads, int) or not 1 <= threads <= 4096):
-        raise InputError(f"threads = {threads!r}; expected a whole number from 1 to 4,096")
-    schedule, total = experiment.plan.schedule, experiment.total_runs
-    _check_memory(experiment)
-    with progress_bar("Simulating", total * schedule.length, progress) as report:
-        arrays = run_batch(
-            experiment.work(range(total)), total, schedule, threads or available_threads(), report, make_block
-        )
-    result = as_dataset(experiment, arrays)
-    warn_of_divergence(result)
-    return result
+def run(
+    experiment: Experiment,
+    *,
+    threads: int | None = None,
+    executor: AnyExecutor = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> "xr.Dataset":
+    """The result of an `Experiment`, which is the same wherever it is computed.
 
+    The work is done on `threads` threads, by default one for each core, or else by `executor`: a Dask
+    `Client`, the address of a Dask scheduler, or any `concurrent.futures.Executor`.
 
-def _check_memory(experiment: Experiment) -> None:
-    plan = experiment.plan
-    needed = experiment.total_runs * (plan.bytes_per_run + 8) + 16 * plan.schedule.sample_count
-    if needed > _NEVER_TOO_LARGE and needed > (free := _USABLE_MEMORY * psutil.virtual_memory().available):
-        raise InputError(
-            f"the recording needs {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; "
-            f"raise record_every (now {plan.schedule.record_every:,}), name fewer variables in record, "
-            "or use fewer runs"
-        )
-
-
-def warn_of_divergence(result: "xr.Dataset") -> None:
-    flags = result.variables["diverged"].values
-    if flags.any():
-        warnings.warn(
-            f"{flags.sum():,} of {flags.size:,} runs turned non-finite and hold NaN from then on; "
-            "result['diverged'] says which",
-            DivergenceWarning,
-            stacklevel=4,
-        )
+    With `out`, finished runs go to disk as they arrive and end up in that NetCDF file. The same call then
+    resumes after an interruption, or just opens the file if it is finished. The file or the unfinished
+    work of another experiment is replaced only with `overwrite`.
+    """
+    if out is not None:
+        run_to_file(experiment, Path(out), threads=threads, executor=executor, overwrite=overwrite, progress=progress)
+        return load(out)
+    count = local_threads(threads)
+    for plan in experiment.plans():
+        check_memory(experiment, plan, count, kept=experiment.total_runs)
+    schedule, rows = plan.schedule, range(experiment.total_runs)
+    with progress_bar("Simulating", len(rows) * schedule.length, progress) as report:
+        if executor is None:
+            arrays = run_batch(experiment.work(rows), len(rows), schedule, count, report, make_block)
+        else:
+            with workers(experiment, executor, threads, report) as pool:
+                arrays = joined(compute([rows], pool, plan), len(rows))
+    warn_of_divergence(arrays["diverged"].sum(), len(rows))
+    return as_dataset(experiment, arrays)
