@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from neuromod.engine.batch import block_width
 from neuromod.errors import InputError
 from neuromod.lab import dataset
 from neuromod.lab.experiment import Experiment
-from neuromod.lab.pieces import run_piece
+from neuromod.lab.pieces import run_piece, smallest_piece
 from neuromod.lab.resumable import is_finished
 from neuromod.lab.room import check_room, file_bytes, in_bytes
 from neuromod.lab.store import Store
@@ -82,7 +81,7 @@ def forecast(
         )
         count = max(1, count)
     done, obstacle = _standing(experiment, path, here, overwrite) if path else (0, "")
-    width = block_width(total, count)
+    width = smallest_piece(experiment, total, count)
     seconds, bytes_per_run = _pilot(experiment, width)
     size = file_bytes(experiment, plan._replace(bytes_per_run=round(bytes_per_run)))
     rounds = -(-(total - done) // (width * count))

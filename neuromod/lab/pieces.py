@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuromod.engine.batch import block_width, run_batch
+from neuromod.engine.block import most_runs
 from neuromod.engine.drive import Arrays, Report
 from neuromod.engine.schedule import Schedule
 from neuromod.interop.backends import make_block
 from neuromod.lab.experiment import Experiment
-from neuromod.lab.plan import Plan
 
 # A piece lasts this share of all the work done so far, within bounds. So an interruption
 # loses little, and a long job or a large cluster does not make millions of files.
@@ -44,11 +44,16 @@ def run_piece(experiment: Experiment, schedule: Schedule, rows: range, report: R
     return Piece(rows, arrays, perf_counter() - began)
 
 
+def smallest_piece(experiment: Experiment, runs: int, workers: int) -> int:
+    """One block: as wide as the backend likes, unless that would leave a worker idle."""
+    return min(most_runs(experiment.sweep.base, block_width(runs, workers)), -(-runs // workers))
+
+
 class _Cutter:
     """Sizes each piece by how long the last one took."""
 
-    def __init__(self, gaps: Sequence[range], plan: Plan) -> None:
-        self._gaps, self._bytes_per_run = deque(gaps), plan.bytes_per_run
+    def __init__(self, experiment: Experiment, gaps: Sequence[range]) -> None:
+        self._experiment, self._gaps = experiment, deque(gaps)
         self.left = self._total = sum(map(len, gaps))
         self._timely, self._seconds = 0, 0.0
 
@@ -58,11 +63,11 @@ class _Cutter:
         self._timely = int(len(piece.rows) * wanted / max(piece.seconds, wanted / _FASTEST_GROWTH))
 
     def cut(self, workers: int) -> range:
-        width = block_width(self._total, workers)
+        width = smallest_piece(self._experiment, self._total, workers)
         # Pieces shrink towards the end, so that the workers finish together.
         size = max(1, min(self._timely, self.left // (2 * workers)) // width) * width
         room = max(_BYTES_IN_FLIGHT // (2 * workers), _SMALL_PIECE_BYTES)
-        size = min(size, max(1, room // self._bytes_per_run))
+        size = min(size, max(1, room // self._experiment.plan.bytes_per_run))
         gap = self._gaps.popleft()
         if gap[size:]:
             self._gaps.appendleft(gap[size:])
@@ -70,9 +75,9 @@ class _Cutter:
         return gap[:size]
 
 
-def compute(gaps: Sequence[range], workers: Workers, plan: Plan) -> Generator[Piece, None, None]:
+def compute(experiment: Experiment, gaps: Sequence[range], workers: Workers) -> Generator[Piece, None, None]:
     """The rows in `gaps`, as pieces in the order in which they finish."""
-    cutter, pending = _Cutter(gaps, plan), set[Future[Piece]]()
+    cutter, pending = _Cutter(experiment, gaps), set[Future[Piece]]()
     finished: SimpleQueue[Future[Piece]] = SimpleQueue()
     try:
         while cutter.left or pending:

@@ -72,7 +72,7 @@ def run_to_file(
             with (
                 progress_bar("Simulating", (total - store.runs) * plan.schedule.length, progress) as report,
                 workers(experiment, executor if gaps else None, threads, report, say) as pool,
-                closing(compute(gaps, pool, plan)) as pieces,
+                closing(compute(experiment, gaps, pool)) as pieces,
             ):
                 store.begin()
                 for piece in pieces:

@@ -92,6 +92,6 @@ def run(
             arrays = run_batch(experiment.work(rows), len(rows), schedule, count, report, make_block)
         else:
             with workers(experiment, executor, threads, report) as pool:
-                arrays = joined(compute([rows], pool, plan), len(rows))
+                arrays = joined(compute(experiment, [rows], pool), len(rows))
     warn_of_divergence(arrays["diverged"].sum(), len(rows))
     return as_dataset(experiment, arrays)
