@@ -4,7 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from neuromod import agents, interventions, plots, tasks
+    from neuromod import agents, fitting, interventions, plots, studies, tasks
+    from neuromod.fitting import fit
+    from neuromod.lab import behaviour, recordings
+    from neuromod.lab.effects import effect, power_curve
+    from neuromod.studies import Prediction, predict
     from neuromod.circuit import Circuit, load_circuit, parse_circuit
     from neuromod.errors import DivergenceWarning, InputError
     from neuromod.interop.brian.export import to_brian2
@@ -16,17 +20,21 @@ if TYPE_CHECKING:
     from neuromod.lab.statistics import mean_interval
 
 # Each name is imported when first used, so that starting up costs nothing.
-_MODULES = {"agents": "agents", "tasks": "tasks", "interventions": "interventions", "plots": "plots"}
+_MODULES = {name: name for name in ("agents", "tasks", "interventions", "plots", "fitting", "studies")}
+_MODULES |= {"behaviour": "lab.behaviour", "recordings": "lab.recordings"}
 _HOMES = {
     "circuit": ("Circuit", "load_circuit", "parse_circuit"),
     "errors": ("DivergenceWarning", "InputError"),
     "interop.brian.export": ("to_brian2",),
     "kernels": ("kernel",),
+    "lab.effects": ("effect", "power_curve"),
     "lab.experiment": ("Experiment",),
     "lab.experiment_file": ("load_experiment",),
     "lab.results": ("load", "rerun", "save", "to_csv"),
     "lab.simulate": ("run", "simulate"),
     "lab.statistics": ("mean_interval",),
+    "fitting": ("fit",),
+    "studies": ("Prediction", "predict"),
 }
 __all__ = [*_MODULES, *(name for names in _HOMES.values() for name in names)]
 

@@ -5,4 +5,15 @@ from neuromod.agents.step_sizes import ALRP, IDBD, RRASPN, StepSize
 from neuromod.agents.tabular import ActorCritic, QLearning, Sarsa
 from neuromod.agents.value_gradient import ValueGradient
 
-__all__ = ["ALRP", "IDBD", "RRASPN", "ActorCritic", "Agent", "QLearning", "Sarsa", "StepSize", "Transition", "ValueGradient"]
+__all__ = [
+    "ALRP",
+    "IDBD",
+    "RRASPN",
+    "ActorCritic",
+    "Agent",
+    "QLearning",
+    "Sarsa",
+    "StepSize",
+    "Transition",
+    "ValueGradient",
+]

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from neuromod.cli import circuits, experiments, studies
+from neuromod.cli import circuits, experiments, fitting, studies
 from neuromod.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
 app.command()(studies.reproduce)
 app.command()(experiments.run)
 app.command()(experiments.plot)
+app.command()(studies.predict)
+app.command()(fitting.fit)
 app.command("list")(circuits.list_built_ins)
 app.command()(circuits.show)
 

@@ -13,6 +13,7 @@ Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Replace a value; may be repeated.")
 ]
 Folder = Annotated[Path, typer.Option("--out", help="The folder to write to.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")]
 Runs = Annotated[int | None, typer.Option(min=2, help="Runs per condition, if not the documented number.")]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from neuromod.cli.options import Folder, Runs, check_writable, say
+from neuromod.cli.options import Folder, Runs, Settings, check_writable, parse_settings, say
 
 
 def reproduce(
@@ -20,3 +20,22 @@ def reproduce(
     claims = papers.reproduce(names or [], out, runs, announce=say)
     counts = ", ".join(f"{count} {verdict}" for verdict, count in claims["verdict"].value_counts().items())
     typer.echo(f"Wrote {out}." + f" Claims: {counts}; see {out / 'claims.csv'}." * bool(counts))
+
+
+def predict(
+    names: Annotated[list[str] | None, typer.Argument(help="Only these items, such as prediction_1.")] = None,
+    circuit: Annotated[str, typer.Option(help="A built-in circuit's name, or a circuit file.")] = "schweighofer_doya",
+    out: Folder = Path("predictions"),
+    settings: Settings = None,
+    runs: Runs = None,
+    seed: int = 0,
+) -> None:
+    """Test a circuit's biological predictions, and score it against ten findings."""
+    from neuromod import studies
+    from neuromod.circuit import load_circuit
+
+    check_writable(out, is_folder=True)
+    loaded = load_circuit(circuit, **parse_settings(settings))
+    table = studies.predict(loaded, names or (), out=out, seed=seed, announce=say, **({"runs": runs} if runs else {}))  # type: ignore[arg-type]
+    shown = table[["item", "prediction", "measure", "expected", "effect", "verdict"]]
+    typer.echo(f"{shown.to_string(index=False, float_format='{:.3g}'.format)}\nWrote {out / 'predictions.csv'}.")

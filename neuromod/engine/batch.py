@@ -38,7 +38,7 @@ def run_batch(
         into = {name: array[:, rows] if name == "samples" else array[rows] for name, array in arrays.items()}
         return rows, drive(groups, schedule, into, report_or_stop, make_block)
 
-    finished = _in_threads(run, _blocks(work, block_width(total, threads)), min(threads, total), stopped)
+    finished = in_threads(run, _blocks(work, block_width(total, threads)), min(threads, total), stopped)
     ragged = [block for block in finished if schedule.episodes]
     samples = arrays.pop("samples")
     if ragged:
@@ -84,7 +84,7 @@ def _blocks(work: Iterable[Group], width: int) -> Iterator[tuple[slice, list[Gro
     yield slice(first, first + filled), groups
 
 
-def _in_threads(
+def in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int, stopped: Event
 ) -> Iterator[Result]:
     """Like `map`, with only a few items made ahead of need. Sets `stopped` on an error or Ctrl+C."""

@@ -2,6 +2,8 @@
 
 from neuromod.plots.courses import time_courses
 from neuromod.plots.diagram import diagram
+from neuromod.plots.effects import curves, dose_response, power
+from neuromod.plots.fits import fitted_behaviour, model_comparison, recovered
 from neuromod.plots.meta_learning import META_LEARNING_RECORD, meta_learning
 from neuromod.plots.overview import plot
 from neuromod.plots.style import save_figure
@@ -9,7 +11,13 @@ from neuromod.plots.sweeps import sweep_lines, sweep_map
 
 __all__ = [
     "META_LEARNING_RECORD",
+    "curves",
     "diagram",
+    "dose_response",
+    "fitted_behaviour",
+    "model_comparison",
+    "power",
+    "recovered",
     "meta_learning",
     "plot",
     "save_figure",

@@ -31,10 +31,10 @@ def course_names(result: xr.Dataset) -> list[str]:
     return [str(name) for name, values in result.data_vars.items() if values.dims[-1:] in (("time",), ("episode",))]
 
 
-def thinned(values: xr.DataArray) -> xr.DataArray:
+def thinned(values: xr.DataArray, most: int = _MOST_POINTS) -> xr.DataArray:
     """Averaged over neighbouring samples until there are few enough to draw."""
     dim = values.dims[-1]
-    stride = -(-values.sizes[dim] // _MOST_POINTS)
+    stride = -(-values.sizes[dim] // most)
     return values if stride <= 1 else values.coarsen({dim: stride}, boundary="trim").reduce(np.mean, keep_attrs=True)
 
 
@@ -92,11 +92,11 @@ def setting_name(result: xr.Dataset | xr.DataArray, at: dict[str, int]) -> str:
     return ", ".join(parts)
 
 
-def legend(figure: Figure, axes: Axes) -> None:
+def legend(figure: Figure, axes: Axes, title: str = "") -> None:
     handles, labels = axes.get_legend_handles_labels()
     columns = max(1, int(15 * figure.get_figwidth() // (max(map(len, labels), default=0) + 8)))
     if handles:
-        figure.legend(handles, labels, loc="outside upper center", ncols=columns)
+        figure.legend(handles, labels, loc="outside upper center", ncols=columns, title=title)
 
 
 @styled

@@ -18,7 +18,9 @@ _RANDOM_RUNS = 16
 
 
 def _ceiling(name: str, problem: Problem, ends: xr.DataArray) -> list[float]:
-    best = [problem.task.final(end).known_optimum if problem.ceiling is None else problem.ceiling for end in ends.values]
+    best = [
+        problem.task.final(end).known_optimum if problem.ceiling is None else problem.ceiling for end in ends.values
+    ]
     if None in best:
         raise InputError(f"{name}: its optimum is not known; give Problem(task, ceiling)")
     return best  # type: ignore[return-value]

@@ -1,0 +1,106 @@
+"""The command that fits models to recorded choices."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from neuromod.cli.options import Folder, Settings, Threads, check_writable, parse_settings, say
+from neuromod.errors import InputError, located, unknown
+
+if TYPE_CHECKING:
+    from neuromod.fitting import Model
+
+_MODELS = "q, forgetting_q, perseveration, alrp, reward_rate_alpha, reward_rate_beta, a circuit, or several joined by +"
+_PRIORS = {"normal": "norm", "beta": "beta", "gamma": "gamma"}
+_RESULTS = ("fits", "regressors", "behaviour", "comparison", "recovery", "confusion")
+
+
+def _many(help: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(help=f"{help}; may be repeated.", metavar=metavar)
+
+
+def fit(
+    data: Annotated[Path, typer.Argument(help="A CSV or TSV file with a row for each trial, in order.")],
+    out: Folder,
+    model: Annotated[list[str], _many(_MODELS, "NAME")] = ["q"],  # noqa: B006
+    subject: Annotated[list[str] | None, _many("Who chose")] = None,
+    session: Annotated[list[str] | None, _many("Values start afresh when this changes")] = None,
+    by: Annotated[list[str] | None, _many("Fit each value of this apart")] = None,
+    state: Annotated[list[str] | None, _many("What was shown")] = None,
+    choice: Annotated[str, typer.Option(metavar="COLUMN")] = "choice",
+    reward: Annotated[str, typer.Option(metavar="COLUMN")] = "reward",
+    missed: Annotated[list[str] | None, _many("A choice that means none was made", "CODE")] = None,
+    actions: Annotated[str | None, typer.Option(metavar="A,B,…", help="The labels of all the actions.")] = None,
+    names: Annotated[str | None, typer.Option(metavar="A,B,…", help="The columns, if there is no header.")] = None,
+    continuing: Annotated[bool, typer.Option("--continuing", help="Each row's state leads to the next row's.")] = False,
+    agent: Annotated[str, typer.Option(metavar="NAME", help="The learner.")] = "QLearning",
+    free: Annotated[list[str] | None, _many("Free a parameter, or bound one", "KEY[=LOW:HIGH]")] = None,
+    settings: Settings = None,
+    prior: Annotated[list[str] | None, _many("normal(mean,sd), beta(a,b) or gamma(shape,scale)", "KEY=…")] = None,
+    folds: Annotated[int, typer.Option(help="Also score held-out sessions, in this many folds.")] = 0,
+    recover: Annotated[bool, typer.Option("--recover", help="Also test recovery of parameters and models.")] = False,
+    particles: Annotated[int, typer.Option(help="For a circuit with noise.")] = 256,
+    seed: int = 0,
+    threads: Threads = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier fits in the folder.")] = False,
+) -> None:
+    """Fit models to recorded choices, and compare them."""
+    from neuromod import fitting
+    from neuromod.lab.results import write_table
+
+    check_writable(out, is_folder=True)
+    earlier = [
+        path for name in _RESULTS for path in out.glob(f"{name}.*") if path.suffix in (".csv", ".png", ".pdf", ".svg")
+    ]
+    if earlier and (not overwrite or any(data.exists() and path.samefile(data) for path in earlier)):
+        raise InputError(f"{earlier[0]} exists; choose another folder" + ", or give --overwrite" * (not overwrite))
+    models = [_adjusted(fitting.model_named(name, agent), free, settings, prior) for name in model]
+    options: dict[str, Any] = {"subject": subject, "session": session, "by": by, "state": state}
+    options = {role: columns and [name for name in columns if name] for role, columns in options.items()}
+    options |= {"actions": _split(actions), "names": _split(names), "missed": _split(",".join(missed or ())) or ()}
+    options |= {"continuing": continuing, "folds": folds, "particles": particles, "seed": seed, "threads": threads}
+    fits = fitting.fit(data, models, choice=choice, reward=reward, **options)
+    for path in earlier:
+        path.unlink()
+    write_table(fits.table, out / "fits.csv")
+    typer.echo(fits)
+    if open_cases := (fits.table["unidentified"] != "").sum():
+        say(f"In {open_cases:,} fit(s) the data leave a parameter open; it is blank, and named under `unidentified`.")
+    write_table(fits.regressors(), out / "regressors.csv", digits=8)
+
+    from neuromod.plots import fits as plots
+
+    plots.fitted_behaviour(fits).write(out)
+    if len(models) > 1:
+        plots.model_comparison(fits).write(out)
+    for exhibit in plots.recovered(fitting.recover(fits, seed)) if recover else ():
+        exhibit.write(out)
+    typer.echo(f"Wrote {out / 'fits.csv'}, and regressors and figures beside it.")
+
+
+def _split(text: str | None) -> list[str] | None:
+    return [part.strip() for part in text.split(",")] if text else None
+
+
+def _adjusted(model: "Model", free: list[str] | None, settings: list[str] | None, priors: list[str] | None) -> "Model":
+    bounds = dict((key.strip(), tuple(span.split(":")) if span else None) for key, _, span in _pairs(free))  # noqa: C402
+    chosen = {key.strip(): _prior(text) for key, _, text in _pairs(priors)}
+    with located(model.name):
+        return model.freeing(bounds).fixing(parse_settings(settings)).replace(priors=chosen)
+
+
+def _pairs(texts: list[str] | None) -> list[tuple[str, str, str]]:
+    return [text.partition("=") for text in texts or ()]
+
+
+def _prior(text: str) -> Any:
+    from scipy import stats
+
+    if not (match := re.fullmatch(r"(\w+)\((-?\d*\.?\d+),(\d*\.?\d+)\)", text.replace(" ", ""))):
+        raise InputError(f"--prior {text!r}: expected KEY=NAME(A,B), such as alpha=beta(2,2)")
+    if match[1] not in _PRIORS:
+        raise unknown("prior", match[1], _PRIORS)
+    family, first, second = getattr(stats, _PRIORS[match[1]]), float(match[2]), float(match[3])
+    return family(first, scale=second) if match[1] == "gamma" else family(first, second)

@@ -1,0 +1,157 @@
+"""Fitting models to every subject, and what can be had from the fits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from threading import Event
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from neuromod.engine import loop, variables
+from neuromod.engine.batch import available_threads, in_threads
+from neuromod.errors import InputError, unknown
+from neuromod.fitting.choices import ChoiceData, Columns, Trials, read_choices
+from neuromod.fitting.estimates import Method, estimate
+from neuromod.fitting.likelihood import ParticleFilter
+from neuromod.fitting.models import Model, model_named
+from neuromod.fitting.replay import Imitated
+from neuromod.fitting.space import Space
+from neuromod.lab.statistics import mean
+from neuromod.progress import progress_bar
+
+_LIMITS = {"particles": (2, 100_000), "folds": (0, 1_000), "seed": (0, 2**62), "threads": (1, 4_096)}
+
+
+def fit(
+    data: pd.DataFrame | str | PathLike[str],
+    model: str | Model | Sequence[str | Model] = "q",
+    *,
+    subject: Columns = None,
+    session: Columns = None,
+    by: Columns = None,
+    state: Columns = None,
+    choice: str = "choice",
+    reward: str = "reward",
+    missed: Any = (),
+    actions: Sequence[Any] | None = None,
+    names: Sequence[str] | None = None,
+    continuing: bool = False,
+    folds: int = 0,
+    particles: int = 256,
+    seed: int = 0,
+    threads: int | None = None,
+) -> "Fits":
+    """Fit one or more models to each `subject`, apart for each value of `by`.
+
+    `data` is a table or a CSV or TSV file, with a row for each trial, in order. `subject` to `reward` name its
+    columns; ones called subject, session and state are used unless others are named, or `[]`. Values start
+    afresh with each session. A trial is left out if its choice or reward is empty, or its choice is in `missed`.
+    `actions` lists the labels of the choices, and `names` the columns of a file with no header.
+
+    Each trial is an episode, so γ has no effect, unless `continuing` makes the next row's state its successor.
+    `folds` of sessions are held out in turn. A circuit's noise is averaged over by `particles`.
+    """
+    listed = [model] if isinstance(model, str | Model) else list(model)
+    models = [each if isinstance(each, Model) else model_named(str(each)) for each in listed]
+    if not models or len({each.name for each in models}) < len(models):
+        raise InputError("give at least one model, and each its own name")
+    numbers = {"particles": particles, "folds": folds, "seed": seed, "threads": 1 if threads is None else threads}
+    for name, (least, most) in _LIMITS.items():
+        if not isinstance(numbers[name], int) or not least <= numbers[name] <= most:
+            raise InputError(f"{name} = {numbers[name]!r}; expected a whole number from {least} to {most:,}")
+    columns = {"subject": subject, "session": session, "by": by, "state": state, "choice": choice, "reward": reward}
+    choices = read_choices(data, **columns, missed=missed, actions=actions, names=names, continuing=continuing)  # type: ignore[arg-type]
+    if folds == 1 or (folds and not any(trials.sessions[-1] for trials in choices.sequences)):
+        raise InputError("holding out needs two or more folds, and subjects with two or more sessions")
+    return Fits(choices, models, Method(particles, folds, seed), threads or available_threads())
+
+
+class Fits:
+    """`table` has a row for each model, subject and group. A parameter that the data leave open is NaN there."""
+
+    def __init__(self, data: ChoiceData, models: Sequence[Model], method: Method, threads: int) -> None:
+        self.data, self.method, self.threads = data, method, threads
+        self.spaces = {model.name: Space(model, data) for model in models}
+        self.points: dict[str, Any] = {}
+        tables = []
+        # The optimiser's matrices are tiny, and BLAS would spend most of the time waking its threads for them.
+        with threadpool_limits(1, "blas"), progress_bar("Fitting", len(models) * len(data.sequences)) as advance:
+            for name, space in self.spaces.items():
+
+                def fitted(trials: Trials, space: Space = space) -> Any:
+                    found = estimate(space, trials, method)
+                    advance(1)
+                    return found
+
+                self.points[name], rows = zip(*in_threads(fitted, data.sequences, threads, Event()), strict=True)
+                counts = {"model": name, "trials": [*map(len, data.sequences)], "missed": data.missed}
+                tables.append(_beside(data.keys, pd.DataFrame(counts).join(pd.DataFrame(rows))))
+        table = pd.concat(tables, ignore_index=True)
+        self.table = table[[*table.columns.drop("unidentified"), "unidentified"]]
+
+    def __repr__(self) -> str:
+        return f"Fits to {self.data.summary}\n{self.comparison().to_string(index=False)}"
+
+    def by_model(self, column: str) -> pd.DataFrame:
+        """A column of the table, with a row for each sequence and a column for each model."""
+        return pd.DataFrame(self.table[column].values.reshape(len(self.spaces), -1).T, columns=list(self.spaces))
+
+    def comparison(self) -> pd.DataFrame:
+        """Each model's totals. For BIC and any held-out likelihood: how many sequences it `wins`, and its mean
+        `excess` per subject over the best model, with a 95% interval.
+        """
+        totals = {"nll": self.by_model("nll").sum(), "nll_se": np.sqrt((self.by_model("nll_se") ** 2).sum())}
+        subjects = [self.data.keys[name] for name in self.data.keys if name not in self.data.by]
+        for criterion in ("bic", "held_out_nll")[: 1 + bool(self.method.folds)]:
+            scores = self.by_model(criterion).dropna()
+            # One subject's groups are not independent, so they are added up first.
+            per_subject = scores.groupby(subjects).sum() if subjects else scores
+            excess = mean(per_subject.sub(per_subject[scores.sum().idxmin()], axis=0).T)
+            totals |= {criterion: scores.sum(), f"{criterion}_wins": scores.eq(scores.min(axis=1), axis=0).sum()}
+            totals |= dict(zip((f"{criterion}_{end}" for end in ("excess", "low", "high")), excess, strict=False))
+        return pd.DataFrame(totals).rename_axis("model").reset_index()
+
+    def _name(self, model: str | None) -> str:
+        if model is not None and model not in self.spaces:
+            raise unknown("model", model, self.spaces)
+        return model or self.by_model("bic").sum().idxmin()
+
+    def regressors(self, model: str | None = None) -> pd.DataFrame:
+        """A model's TD error, value, meta-parameters and rates on each trial; by default the best model's by BIC.
+
+        `row` is the trial's line in the file. Where a circuit has noise, these are means given the choices so far.
+        """
+        name = self._name(model)
+        space, parts = self.spaces[name], []
+        setup = space.setup(self.data.sequences[0])
+        wanted = ["choice_probability", "value", "td_error", *variables.default_names(setup)[1:]]
+        record = [each for each in wanted if each in variables.sampled(setup, setup.struct.layout)]
+        for trials, point in zip(self.data.sequences, self.points[name], strict=True):
+            particles = ParticleFilter(space, trials, self.method.particles, self.method.seed, record)
+            parts.append(pd.DataFrame(particles.expectations(point).T, trials.rows, record))
+        inferred = pd.concat(parts).sort_index()
+        if not self.data.continuing:
+            inferred = inferred.drop(columns="gamma", errors="ignore")
+        return _beside(self.data.table, inferred.assign(model=name, row=inferred.index)[["model", "row", *inferred]])
+
+    def simulated(self, model: str | None = None, copies: int = 1, seed: int = 0) -> list[list[Trials]]:
+        """For each sequence, up to 32 `copies` in which the fitted model makes the choices."""
+        name = self._name(model)
+        space, found = self.spaces[name], []
+        for number, (trials, point) in enumerate(zip(self.data.sequences, self.points[name], strict=True)):
+            runs = range(number * copies, (number + 1) * copies)
+            block = space.setup(trials, Imitated).block(runs, seed, ["action", "reward"])
+            space.write(block, point[None])
+            block.take(loop.START, 0)
+            block.steps_until(len(trials))
+            chosen, paid = np.nan_to_num(block.samples)
+            found.append([replace(trials, choices=c.astype(int), rewards=r) for c, r in zip(chosen, paid, strict=True)])
+        return found
+
+
+def _beside(users: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+    """A user's column that has the name of one of ours gets a suffix."""
+    return users.join(ours, lsuffix="_data").reset_index(drop=True)

@@ -1,0 +1,153 @@
+"""Models to fit: an agent, a circuit, and the parameters that are free."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neuromod.agents import ALRP, Agent, QLearning
+from neuromod.circuit import Circuit, built_in_circuits
+from neuromod.engine.setup import Setup
+from neuromod.lab.sweep import Sweep
+from neuromod.tasks import Ring
+from neuromod.errors import InputError, located, unknown
+from neuromod.lab.parts import as_circuit, as_part
+
+MOST_FREE = 15
+# Rates and gains matter in proportion, so the search is denser near zero: by this many e-folds across a range.
+_BEND = 4.0
+
+Bounds = tuple[float, float]
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    bend: float
+
+
+def _default_bounds(reward_scale: float, has_circuit: bool) -> dict[str, Bounds]:
+    fractions = ("gamma", "forgetting", "trace_decay", "step_size.omega")
+    in_rewards = dict.fromkeys(("agent.perseveration", "agent.initial_value"), (-5 * reward_scale, 5 * reward_scale))
+    gains = dict.fromkeys(("circuit.alpha_gain", "circuit.beta_gain"), (-5 / reward_scale, 5 / reward_scale))
+    return {
+        # A nucleus starts from a logarithm, which needs room at the ends.
+        "agent.alpha": (0.001, 0.999) if has_circuit else (0, 1),
+        "agent.beta": (0.01 if has_circuit else 0, 50 / max(min(reward_scale, 1), 0.05 * has_circuit)),
+        **{f"agent.{name}": (0, 1) for name in fractions},
+        **in_rewards,
+        **gains,
+        "circuit.mu": (0, 1 / reward_scale),
+        "circuit.nu": (0, 2),
+        "circuit.tau": (2, 2_000),
+    }
+
+
+def full_key(name: str) -> str:
+    return name if name.startswith(("agent.", "circuit.")) else f"agent.{name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An agent and a circuit, as for `simulate`, with some parameters `free`.
+
+    `free` maps "alpha", "step_size.omega" or "circuit.mu" to (low, high), or to None for the default bounds.
+    `priors` maps some of them to frozen SciPy distributions.
+    """
+
+    agent: Agent = field(default_factory=QLearning)
+    circuit: Any = None
+    free: Mapping[str, Bounds | None] | Sequence[str] = ("alpha", "beta")
+    priors: Mapping[str, Any] = field(default_factory=dict)
+    name: str = "model"
+
+    def __post_init__(self) -> None:
+        free = self.free if isinstance(self.free, Mapping) else dict.fromkeys(self.free)
+        vars(self).update(
+            agent=as_part(self.agent, Agent),
+            circuit=as_circuit(self.circuit),
+            free={full_key(key): bounds for key, bounds in free.items()},
+            priors={full_key(key): prior for key, prior in self.priors.items()},
+        )
+        if not 1 <= len(self.free) <= MOST_FREE:
+            raise InputError(f"{self.name} has {len(self.free)} free parameters; expected 1 to {MOST_FREE}")
+        for key, prior in self.priors.items():
+            if key not in self.free:
+                raise InputError(f"priors: {unknown('free parameter', key, self.free)}")
+            if not hasattr(prior, "logpdf"):
+                raise InputError(f"the prior of {key} is {prior!r}; expected a distribution of scipy.stats")
+
+    def replace(self, **changes: Any) -> "Model":
+        return replace(self, **changes)
+
+    def freeing(self, bounds: Mapping[str, Bounds | None]) -> "Model":
+        """A copy with more parameters free, or with other bounds."""
+        return self.replace(free=dict(self.free) | {full_key(key): given for key, given in bounds.items()})  # type: ignore[arg-type]
+
+    def fixing(self, values: Mapping[str, Any]) -> "Model":
+        """A copy in which some parameters have these values, and are not free."""
+        fixed = {full_key(key): [value] for key, value in values.items()}
+        setup = Sweep(Setup(Ring(), self.agent, self.circuit), fixed).setup(0)
+        free = {key: given for key, given in dict(self.free).items() if key not in fixed}  # type: ignore[arg-type]
+        return self.replace(agent=setup.agent, circuit=setup.circuit, free=free)
+
+    @property
+    def columns(self) -> list[str]:
+        """The free parameters' names in a table of fits: as short as they can be."""
+        short = [key.rpartition(".")[2] for key in self.free]
+        return [name if short.count(name) == 1 else key for name, key in zip(short, self.free, strict=True)]
+
+    def ranges(self, reward_scale: float) -> list[Range]:
+        defaults, found = _default_bounds(reward_scale, bool(self.circuit.text)), []
+        for key, given in dict(self.free).items():  # type: ignore[arg-type]
+            try:
+                low, high = map(float, defaults[key] if given is None else given)
+            except (KeyError, TypeError, ValueError):
+                low = high = math.nan
+            if not -math.inf < low < high < math.inf:
+                raise InputError(f"{self.name}: the bounds of {key} are {given}; expected finite (low, high)")
+            bend = 0.0 if low < 0 else min(math.log(high / low), _BEND) if low else _BEND
+            # With large rewards, the β that matters is that much nearer zero.
+            found.append(Range(low, high, bend + math.log(max(1, reward_scale)) * (key == "agent.beta")))
+        return found
+
+
+class _Feature(NamedTuple):
+    free: tuple[str, ...]
+    agent: Mapping[str, Any] = {}
+    circuit: str | Circuit | None = None
+
+
+FEATURES = {
+    "q": _Feature(()),
+    "forgetting_q": _Feature(("forgetting",)),
+    "perseveration": _Feature(("perseveration",)),
+    "alrp": _Feature(("step_size.omega",), {"step_size": ALRP()}),
+    "reward_rate_alpha": _Feature(("circuit.alpha_gain", "circuit.tau"), circuit="reward_rate"),
+    "reward_rate_beta": _Feature(("circuit.beta_gain", "circuit.tau"), circuit="reward_rate"),
+}
+
+
+def _feature(name: str) -> _Feature:
+    if name in FEATURES:
+        return FEATURES[name]
+    if name not in built_in_circuits() and not Path(name).suffix:
+        raise unknown("model", name, [*FEATURES, *built_in_circuits()])
+    learned = [f"circuit.{key}" for key in ("mu", "nu") if key in as_circuit(name).parameter_names]
+    return _Feature(tuple(learned), circuit=name)
+
+
+def model_named(name: str, agent: Agent | str = "QLearning") -> Model:
+    """A built-in model or a circuit, or several joined by +, as in "forgetting_q+perseveration".
+
+    α and β are always free. Under a circuit they are where it starts, and its `mu` and `nu` are free too.
+    """
+    features = [_feature(part.strip()) for part in name.split("+")]
+    circuits = {feature.circuit for feature in features} - {None}
+    with located(name):
+        if len(circuits) > 1:
+            raise InputError("a model has at most one circuit")
+        learner = as_part(agent, Agent).replace(**{k: v for feature in features for k, v in feature.agent.items()})
+    free = ["alpha", "beta", *(key for feature in features for key in feature.free)]
+    return Model(learner, circuits.pop() if circuits else None, free, name=name)

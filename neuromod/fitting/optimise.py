@@ -1,0 +1,80 @@
+"""Finding the best point of the unit cube, and how sure one can be of it."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from neuromod.fitting.space import Points
+from neuromod.lab.statistics import LEVEL
+
+# Takes many points at once, because the engine runs them side by side.
+Cost = Callable[[Points], NDArray[np.float64]]
+
+_NUDGE = 1e-7
+_MOST_DESCENTS = 6
+_APART = 0.3
+# A start this much worse than the best so far, in log-likelihood, seldom leads to a better optimum.
+_HOPELESS = 20.0
+_STEP = {False: 1e-3, True: 0.06}
+
+
+def _descend(cost: Cost, start: Points) -> tuple[float, Points]:
+    identity = np.eye(len(start) + 1, len(start), -1)
+
+    def with_gradient(point: Points) -> tuple[float, Points]:
+        nudges = np.where(point < 0.5, _NUDGE, -_NUDGE)
+        costs = cost(point + identity * nudges)
+        return costs[0], (costs[1:] - costs[0]) / nudges
+
+    bounds = optimize.Bounds(0.0, 1.0)
+    found = optimize.minimize(with_gradient, start, method="L-BFGS-B", jac=True, bounds=bounds, tol=1e-8)
+    return found.fun, found.x
+
+
+def _crawl(cost: Cost, start: Points) -> tuple[float, Points]:
+    """Resampling makes a particle filter's estimate jump, so it has no useful gradient."""
+    simplex = start + np.eye(len(start) + 1, len(start), -1) * np.where(start < 0.5, 0.15, -0.15)
+    options = {"initial_simplex": simplex, "xatol": 0.02, "fatol": np.inf, "maxfev": 50 * len(start)}
+    bounds = optimize.Bounds(0.0, 1.0)
+    found = optimize.minimize(lambda x: cost(x[None])[0], start, method="Nelder-Mead", bounds=bounds, options=options)
+    return found.fun, found.x
+
+
+def minimise(cost: Cost, starts: Points, noisy: bool) -> Points:
+    """Screen all the starts, then go downhill from the best, and from other good ones that lie well apart."""
+    costs = cost(starts)
+    best = costs.min(), starts[costs.argmin()]
+    for _ in range(2 if noisy else _MOST_DESCENTS):
+        start = starts[costs.argmin()]
+        found = (_crawl if noisy else _descend)(cost, start)
+        best = min(best, found, key=lambda candidate: candidate[0])
+        costs[np.minimum(abs(starts - start).max(1), abs(starts - found[1]).max(1)) < _APART] = np.inf
+        if costs.min() > best[0] + _HOPELESS:
+            break
+    return best[1]
+
+
+@cache
+def _stencil(size: int) -> Points:
+    """The four corners around each pair of axes, by (corner, axis, axis, coordinate)."""
+    axes = np.eye(size)
+    return np.array([a * axes[:, None] + b * axes[None] for a, b in ((1, 1), (1, -1), (-1, 1), (-1, -1))]) / 2
+
+
+def margins(cost: Cost, point: Points, noisy: bool) -> Points:
+    """Half the 95% interval of each coordinate, from the curvature: infinite for one that has no effect."""
+    step, stencil = _STEP[noisy], _stencil(len(point))
+    distinct, where = np.unique(stencil.reshape(-1, len(point)), axis=0, return_inverse=True)
+    corners = cost(point.clip(step, 1 - step) + step * distinct)[where].reshape(stencil.shape[:-1])
+    curvature = ((corners[0] - corners[1]) - (corners[2] - corners[3])) / step**2
+    # At a bound the cost also rises by its slope, which narrows the interval as this much curvature would.
+    slope = (corners[0] - corners[3]).diagonal() / (2 * step)
+    curvature += np.diag(slope**2 * ((point < step) | (point > 1 - step)))
+    matters = curvature.any(axis=0)
+    strengths, directions = np.linalg.eigh(curvature[np.ix_(matters, matters)])
+    found = np.full(len(point), np.inf)
+    found[matters] = special.ndtri((1 + LEVEL) / 2) * np.sqrt(directions**2 @ (1 / np.maximum(abs(strengths), 1e-9)))
+    return found

@@ -1,0 +1,36 @@
+"""Whether this experiment could tell these models, and their parameters, apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neuromod.fitting.fits import Fits
+
+
+class Recovery(NamedTuple):
+    # A row for each model, sequence and parameter: its `true` and `recovered` values.
+    parameters: pd.DataFrame
+    # The share of the sequences simulated by each model (rows) that each model (columns) fits best by BIC.
+    confusion: pd.DataFrame
+
+    def correlations(self) -> pd.DataFrame:
+        """Spearman's, because a few large estimates of β would decide Pearson's."""
+        groups = self.parameters.dropna().groupby(["model", "parameter"], sort=False)
+        found = groups.apply(lambda rows: rows["true"].rank().corr(rows["recovered"].rank()), include_groups=False)
+        return pd.DataFrame({"correlation": found, "count": groups.size()}).reset_index()
+
+
+@np.errstate(all="ignore")
+def recover(fits: Fits, seed: int = 0) -> Recovery:
+    """Simulate every subject from each fitted model, and fit all the models to those choices."""
+    models, parameters, confusion = [space.model for space in fits.spaces.values()], [], {}
+    for name, space in fits.spaces.items():
+        simulated = fits.data.with_sequences([copy for (copy,) in fits.simulated(name, seed=seed)])
+        again = Fits(simulated, models, fits.method._replace(folds=0), fits.threads)
+        confusion[name] = again.by_model("bic").idxmin(axis=1).value_counts(normalize=True)
+        for parameter, true in zip(space.model.columns, space.values(np.array(fits.points[name])).T, strict=True):
+            found = {"true": true, "recovered": again.by_model(parameter)[name]}
+            parameters.append(pd.DataFrame({"model": name, "parameter": parameter, **found}))
+    shares = pd.DataFrame(confusion).T.reindex(columns=list(fits.spaces)).fillna(0.0)
+    return Recovery(pd.concat(parameters, ignore_index=True), shares.rename_axis("simulated"))

@@ -1,0 +1,121 @@
+"""What an experimenter would record: trials, event-aligned averages and photometry."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from neuromod.agents import Agent
+from neuromod.circuit import Circuit
+from neuromod.engine import variables
+from neuromod.errors import InputError
+from neuromod.lab.experiment import Experiment
+from neuromod.lab.results import specification
+from neuromod.lab.simulate import simulate
+from neuromod.lab.statistics import moments
+from neuromod.tasks import Task
+
+__all__ = ["event_average", "photometry", "record_trials", "trial_table"]
+
+_EACH_TRIAL = ("observation", "action", "choice_probability", "value", "td_error")
+
+
+def record_trials(task: Task, agent: Agent, circuit: Circuit | str | None = None, **options: Any) -> xr.Dataset:
+    """`simulate`, keeping every step's choice, reward, value, TD error, meta-parameters and rates.
+
+    What `record` names is kept as well.
+    """
+    setup = Experiment(task=task, agent=agent, circuit=circuit, steps=1).sweep.base
+    offered = variables.sampled(setup, setup.struct.layout)
+    names = [*(name for name in _EACH_TRIAL if name in offered), *variables.default_names(setup)]
+    further = options.pop("record", None) or []
+    names += [f"task.{name}" for name in task.trial_fields] + ([further] if isinstance(further, str) else [*further])
+    return simulate(task, agent, circuit, record=names, record_every=1, **options)
+
+
+def every_step(result: xr.Dataset, *names: str) -> list[xr.DataArray]:
+    """Some variables of a result that has kept them at every step."""
+    for name in names:
+        if name not in result:
+            raise InputError(f"this needs {name} at every step; make the result with nm.recordings.record_trials")
+    if "specification" in result.attrs and (every := specification(result)["record_every"]) != 1:
+        raise InputError(
+            f"this needs every step, not one in {every:,}; make the result with nm.recordings.record_trials"
+        )
+    return [result[name] for name in names]
+
+
+def trial_table(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each step of each run, which `nm.fit` can read. `action_values` become `value_0`, `value_1`, ….
+
+    `value` is the prediction that the step's TD error was measured against. All else that learns is as
+    the step left it.
+    """
+    observation, action = every_step(result, "observation", "action")
+    columns = {"state": observation, "choice": action}
+    columns |= {str(name): values for name, values in result.data_vars.items() if values.dims == action.dims}
+    if "action_values" in result and "time" in result["action_values"].dims:
+        seen = result["action_values"].isel(state=observation.fillna(0).astype(int)).drop_vars("state")
+        columns |= {f"value_{choice}": seen.sel(choice=choice, drop=True) for choice in seen["choice"].values}
+    steps = xr.Dataset(columns).drop_vars(["observation", "action"])
+    steps = steps.assign_coords(trial=("time", np.arange(1, steps.sizes["time"] + 1)))
+    table = steps.to_dataframe(action.dims).reset_index().dropna(subset="choice")
+    first = [*action.dims[:-1], "trial", "time"]
+    return table[[*first, *table.columns.drop(first)]].astype({"state": int, "choice": int}).reset_index(drop=True)
+
+
+def _interval(values: xr.DataArray) -> float:
+    if "time" not in getattr(values, "dims", ()) or values.sizes["time"] < 2:
+        raise InputError("expected a time course, such as result['td_error']")
+    return float(values["time"][1] - values["time"][0])
+
+
+def event_average(values: xr.DataArray, events: xr.DataArray, before: int = 5, after: int = 10) -> xr.DataArray:
+    """Each run's mean time course around its events, from some samples `before` to some `after`, by `lag`.
+
+    `events` is true where one happens, as in `result["reward"] > 0`. A run with none gives NaN.
+    """
+    interval = _interval(values)
+    if getattr(events, "dtype", None) != bool:
+        raise InputError("events must be true or false at each time, as in result['reward'] > 0")
+    if not 0 <= min(before, after) <= max(before, after) < values.sizes["time"]:
+        raise InputError(f"before = {before}, after = {after}; expected 0 to {values.sizes['time'] - 1} samples")
+    lags = np.arange(-before, after + 1)
+    means = [
+        xr.apply_ufunc(lambda x: moments(x)[1], values.shift(time=-lag).where(events), input_core_dims=[["time"]])
+        for lag in lags
+    ]
+    aligned = xr.concat(means, "lag").transpose(..., "lag").rename(values.name).assign_attrs(values.attrs)
+    return aligned.assign_coords(lag=("lag", lags * interval, {"long_name": "Time from the event", "units": "s"}))
+
+
+def photometry(
+    values: xr.DataArray,
+    *,
+    rise: float = 0.1,
+    decay: float = 1.0,
+    noise: float = 0.05,
+    samples: int = 10,
+    seed: int = 0,
+) -> xr.DataArray:
+    """A signal as a fluorescent sensor would show it, at `samples` points for each recorded one.
+
+    Each value is held until the next, and passes through two filters whose time constants are `rise` and `decay`,
+    in seconds. The steady gain is 1, and `noise` is the standard deviation of white noise on each point.
+    """
+    from scipy.signal import lfilter
+
+    if min(rise, decay, noise) < 0 or not isinstance(samples, int) or not 1 <= samples <= 1_000:
+        raise InputError("rise, decay and noise cannot be negative, and samples is a whole number from 1 to 1,000")
+    interval, values = _interval(values) / samples, values.transpose(..., "time")
+    held = values.isel(time=np.arange(values.sizes["time"]).repeat(samples))
+    first = held.values[..., :1]
+    trace = held.values - first
+    for tau in filter(None, (rise, decay)):
+        kept = np.exp(-interval / tau)
+        trace = lfilter([1 - kept], [1, -kept], trace)
+    trace = first + trace + noise * np.random.default_rng(seed).standard_normal(trace.shape)
+    time = (values["time"].values[:, None] + interval * np.arange(samples)).ravel()
+    sensed = held.copy(data=trace).assign_coords(time=("time", time, values["time"].attrs))
+    return sensed.rename("photometry").assign_attrs(long_name=f"Sensor signal of {values.name}")

@@ -1,0 +1,76 @@
+"""The figures of `predict`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+from neuromod.lab.statistics import mean
+from neuromod.plots.courses import draw_course, legend, spans_decades, thinned
+from neuromod.plots.exhibit import Exhibit
+from neuromod.plots.style import BLACK, BLUE, GREY, VERMILION, label, note, panels, plain, styled
+from neuromod.studies.predictions import AGREES, CONTRADICTS, INCONCLUSIVE, INEXPRESSIBLE, NEGLIGIBLE, Outcome
+
+_GROUPS = {"control": BLUE, "treatment": VERMILION}
+_MARKS = {AGREES: (BLUE, "o"), CONTRADICTS: (VERMILION, "X"), INCONCLUSIVE: (GREY, "s"), INEXPRESSIBLE: (GREY, "")}
+_POINTS_IN_A_COURSE = 150
+
+
+def _draw_runs(axes: Axes, values: xr.DataArray) -> None:
+    spread = np.random.default_rng(0).uniform(-0.18, 0.18, values.sizes["run"])
+    for x, (group, colour) in enumerate(_GROUPS.items()):
+        runs = values.sel(group=group).values
+        axes.plot(x + spread, runs, ".", color=colour, alpha=0.35, markeredgewidth=0)
+        middle, _, high, _ = mean(runs)
+        axes.errorbar(x + 0.32, middle, high - middle, fmt="o", color=BLACK, elinewidth=0.8)
+    axes.set(xticks=[0, 1], xticklabels=list(_GROUPS), xlim=(-0.4, 1.55), ylabel=label(values))
+
+
+@styled
+def item_exhibit(name: str, title: str, outcomes: Sequence[tuple[str, Outcome]], rows: pd.DataFrame) -> Exhibit:
+    """A row for each prediction: a time course, and then each measure. `rows` are their verdicts, in order."""
+    most = max(len(outcome.measures) for _, outcome in outcomes)
+    figure, grid = panels(len(outcomes), 1 + most, 0.8 + 1.9 * len(outcomes), width_ratios=[2, *[1.2] * most])
+    verdicts, data = rows.itertuples(), []
+    for (course, *rest), (prediction, outcome) in zip(grid, outcomes, strict=True):
+        for group, colour in _GROUPS.items():
+            values = outcome.course.sel(group=group)
+            if values.ndim == 2:
+                draw_course(course, thinned(values, _POINTS_IN_A_COURSE), color=colour, label=group.capitalize())
+        if course.lines and spans_decades(np.concatenate([line.get_ydata() for line in course.lines])):
+            course.set_yscale("log")
+        course.set_title(plain(prediction))
+        for values, axes, row in zip(outcome.measures.values(), rest, verdicts, strict=False):
+            _draw_runs(axes, values)
+            axes.set_title(
+                f"Expected {row.expected}: {row.verdict}\n{row.effect:+.2g} [{row.low:+.2g}, {row.high:+.2g}]"
+            )
+            data.append(values.to_dataframe("value").reset_index().assign(prediction=prediction, measure=row.measure))
+        for axes in rest[len(outcome.measures) :]:
+            axes.remove()
+    legend(figure, grid[0, 0], title)
+    runs = f"Means with 95% intervals, of {outcomes[0][1].course.sizes['run']:,} paired runs"
+    note(figure, [f"{runs}; rates show the median and quartiles. Above each measure: treatment less control."])
+    return Exhibit(name, figure, pd.concat(data)[["prediction", "measure", "group", "run", "value"]])
+
+
+@styled
+def scorecard_exhibit(card: pd.DataFrame, table: pd.DataFrame, circuit: str) -> Exhibit:
+    rows = table[table["item"].isin(card["study"])].reset_index()
+    figure, grid = panels(1, 1, 1.3 + 0.24 * len(rows))
+    axes = grid[0, 0]
+    for verdict, some in rows.groupby("verdict"):
+        colour, marker = _MARKS[verdict]
+        size, margin = some["d"].fillna(0), (some["d_high"] - some["d"]).fillna(0)
+        axes.errorbar(size, some.index, xerr=margin, color=colour, marker=marker, linestyle="", markersize=5)
+    axes.axvspan(-NEGLIGIBLE, NEGLIGIBLE, color=GREY, alpha=0.15, linewidth=0)
+    axes.set_xscale("symlog", linthresh=1)
+    axes.xaxis.set_major_formatter("{x:g}")
+    names = [f"{row.item[:-4].capitalize()} {row.item[-4:]}: {row.measure} {row.expected}" for row in rows.itertuples()]
+    axes.set(yticks=rows.index, yticklabels=[name.replace("_", " ") for name in names], ylim=(len(rows) - 0.5, -0.5))
+    axes.secondary_yaxis("right").set_ticks(rows.index, rows["verdict"])
+    axes.set(xlabel="Effect (standard deviations between runs)", title=f"Findings against {plain(circuit)}")
+    note(figure, ["Bars: 95% intervals. An effect within the grey band counts as none."])
+    return Exhibit("scorecard", figure, card)
