@@ -137,6 +137,7 @@ UNIT = {"low": 0, "high": 1}
     ("sweep", "message"),
     [
         ({"circuit.mu": UNIT}, "count is required"),
+        ({"agent.alpha.": [1]}, "after each dot"),
         ({"circuit.mu": {}}, "expected a list"),
         ({"circuit.mu": {0.1, 0.2}}, "no order"),
         ({"circuit.mu": [1], "circuit": {"mu": [2]}}, "given twice"),

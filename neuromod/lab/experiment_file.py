@@ -1,5 +1,6 @@
 """Experiment files: TOML that says the same as a call to `simulate`."""
 
+import os
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
@@ -10,7 +11,7 @@ from neuromod.errors import InputError, located
 from neuromod.files import PathLike, parse_toml, read_text
 from neuromod.lab.experiment import Experiment
 from neuromod.lab.result_file import load, specification
-from neuromod.lab.sweep import dimensions
+from neuromod.lab.sweep import canonical, dimensions
 
 MOST_CHARACTERS = 50_000_000
 
@@ -39,7 +40,7 @@ def read_experiment(path: PathLike, overrides: Mapping[str, Any] | None = None) 
         _check_depth(table)
         experiment = Experiment(**table)
         for key, swept in product(overrides, experiment.sweep.keys):
-            if f"{key}.".startswith(f"{swept}."):
+            if f"{canonical(key)}.".startswith(f"{canonical(swept)}."):
                 raise InputError(f"{swept} is swept, so setting {key} would do nothing; change the sweep instead")
     return experiment
 
@@ -72,7 +73,8 @@ def _anchor_circuits(table: Any, folder: Path, in_circuit: bool = False) -> Any:
         case list():
             return [_anchor_circuits(item, folder, in_circuit) for item in table]
         case str() if in_circuit and table not in built_in_circuits():
-            return str(folder / table) if Path(table).suffix or (folder / table).is_file() else table
+            is_path = Path(table).suffix or os.path.isfile(folder / table)  # noqa: PTH113 (`is_file` raises on odd names)
+            return str(folder / table) if is_path else table
     return table
 
 

@@ -4,6 +4,7 @@ import base64
 import zlib
 from collections.abc import Callable, Mapping
 from math import prod
+from pathlib import PurePath
 from reprlib import repr as abbreviated
 from typing import Any
 
@@ -80,7 +81,13 @@ def as_circuit(value: Any) -> Circuit:
         return NO_CIRCUIT.replace(**table)
     if text is not None or not (isinstance(name, str) or hasattr(name, "__fspath__")):
         raise InputError(f"expected a circuit, or a table with its name, got {abbreviated(value)}")
+    if not _can_be_a_path(str(name)):
+        raise InputError(f"the circuit {abbreviated(name)} is neither a name nor a path")
     return load_circuit(name, **table)
+
+
+def _can_be_a_path(text: str) -> bool:
+    return text.isprintable() and len(text) < 1_000 and all(len(part.encode()) < 256 for part in PurePath(text).parts)
 
 
 def dotted_keys(

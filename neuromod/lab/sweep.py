@@ -1,6 +1,7 @@
 """Sweeps: named dimensions of settings, and the setup at each of their points."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import replace
 from functools import lru_cache
@@ -58,6 +59,11 @@ class Axis(NamedTuple):
 def dimensions(given: Mapping[str, Any]) -> dict[str, Any]:
     """A sweep's table with one key for each dimension, however TOML nested them."""
     return dotted_keys(given, lambda table: "name" in table or sampling.is_described(table))
+
+
+def canonical(key: str) -> str:
+    """One spelling for a parameter that has two."""
+    return re.sub(r"^interventions\.(?=\D)", "interventions.0.", key.replace("__", "."))
 
 
 def _is_parameter(key: str) -> bool:
@@ -202,10 +208,13 @@ class Sweep:
             with located(f"sweep {name!r}"):
                 self.axes.append(_axis(name, values))
         self.keys = [key for axis in self.axes for key in axis.columns]
+        uses = Counter(map(canonical, self.keys))
         for key in self.keys:
             if not _is_parameter(key):
                 raise InputError(f"sweep {key!r}: {unknown('part', key.partition('.')[0], ROOTS)}")
-            if self.keys.count(key) > 1:
+            if not all(key.split(".")):
+                raise InputError(f"sweep {key!r}: expected a parameter's name after each dot")
+            if uses[canonical(key)] > 1:
                 raise InputError(f"sweep: {key} is set along two dimensions")
         self._remember()
 
@@ -256,7 +265,7 @@ def _changed(members: dict[str, Any], values: Mapping[str, Any]) -> dict[str, An
                 numbered = {str(number): item for number, item in enumerate(items)}
                 # With only one intervention, its number may be left out.
                 short = len(items) == 1
-                keyed = {f"0.{k}" if short and not k[:1].isdigit() else k: v for k, v in rest_values.items()}
+                keyed = {f"0.{k}" if short and not k[0].isdigit() else k: v for k, v in rest_values.items()}
                 changed[head] = tuple((numbered | _changed(numbered, keyed)).values())
             case _:
                 raise InputError(f"{head} has no parameter {next(iter(rest_values))!r}")
