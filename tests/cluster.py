@@ -35,7 +35,7 @@ def dask_cluster(folder, workers=2):
         for _ in range(workers):
             start("worker", address, "--nthreads", "1", "--no-nanny", "--local-directory", folder)
         with Client(address, set_as_default=False) as client:
-            client.wait_for_workers(workers, timeout=120)
+            wait_until(lambda: len(client.nthreads()) == workers)
         yield address, processes
     finally:
         for process in processes:

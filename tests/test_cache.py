@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 RUN = """
 import json, sys
 import neuromod as nm
@@ -37,6 +39,18 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch):
     monkeypatch.setenv("NEUROMOD_CACHE", str(tmp_path / "file" / "cache"))
     cache.write("key", b"content")
     assert cache.read("key") is None
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.write_bytes(b""), lambda path: (path.unlink(), path.mkdir())])
+def test_an_entry_that_is_empty_or_a_folder_is_done_without(damage, tmp_path, monkeypatch):
+    from neuromod import cache
+
+    monkeypatch.setenv("NEUROMOD_CACHE", str(tmp_path))
+    cache.write("key", b"content")
+    damage(tmp_path / "key")
+    assert cache.read("key") is None
+    cache.write("key", b"content")
+    assert [path.name for path in tmp_path.iterdir()] == ["key"]
 
 
 def test_using_neuromod_changes_no_global_state(python):

@@ -96,6 +96,15 @@ def test_a_task_from_a_module_that_workers_lack_reaches_them(cluster, tmp_path, 
     assert set(there["reward"].values.ravel()) == {0, 3, 6}
 
 
+def test_a_worker_needs_neuromod_and_the_scheduler_does_not(cluster):
+    with Client(cluster[0], set_as_default=False) as client:
+        client.run(lambda: sys.modules.update({"neuromod.lab.shipping": None}))
+        with pytest.raises(nm.InputError, match=r"a Dask worker lacks: .*neuromod"):
+            ring(executor=client)
+        client.run(lambda: sys.modules.pop("neuromod.lab.shipping"))
+        assert not client.run_on_scheduler(lambda: "neuromod" in sys.modules)
+
+
 def test_a_sweep_on_a_cluster_is_the_threaded_one_even_if_a_worker_is_killed(cluster, command, monkeypatch):
     address, (scheduler, victim, _) = cluster
     Path("mine.toml").write_text(nm.load_circuit("schweighofer_doya").text, "utf-8")
@@ -148,7 +157,7 @@ def test_any_executor_gives_the_same_result(executor, parts):
 def test_a_worker_with_other_code_is_refused():
     parcel = shipping.pack(nm.Experiment(task=RING, agent=AGENT, steps=1))
     with pytest.raises(nm.InputError, match="another version of neuromod"):
-        shipping.run_shipped("other code", parcel, 0, 1)
+        shipping.run_shipped("other code", parcel, range(1))
 
 
 def test_bad_executors_are_refused(monkeypatch):

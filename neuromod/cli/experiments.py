@@ -40,8 +40,7 @@ def run(
         from neuromod.lab.forecast import forecast
 
         with located(experiment):
-            loaded.plan  # noqa: B018 (making it checks every setting)
-        typer.echo(forecast(loaded, file, threads=threads, executor=scheduler, overwrite=overwrite))
+            typer.echo(forecast(loaded, file, threads=threads, executor=scheduler, overwrite=overwrite))
         return
     assert out and file
     for path in (out, *tables):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from neuromod.agents import Agent
 from neuromod.engine.block import Group
+from neuromod.engine.drive import Report
 from neuromod.engine.hooks import Hook
 from neuromod.engine.setup import Setup
 from neuromod.errors import InputError, invalid, located
@@ -15,6 +16,7 @@ from neuromod.kernels import Count
 from neuromod.lab.parts import as_circuit, as_part, as_parts, describe
 from neuromod.lab.plan import Plan, make_plan
 from neuromod.lab.sweep import ROOTS, Sweep
+from neuromod.progress import progress_bar
 from neuromod.tasks import Task
 
 FORMAT_VERSION = 1
@@ -70,15 +72,17 @@ class Experiment:
         """What will be kept. Making it checks every setting of the sweep."""
         return self._planned(self.sweep.size)
 
-    def plans(self) -> Iterator[Plan]:
+    def plans(self, progress: bool) -> Iterator[Plan]:
         """The plan; but first, if that takes long to make, that of the first setting, which needs no more room."""
         if self.sweep.size > _QUICKLY_CHECKED and "plan" not in vars(self):
             yield self._planned(1)
+            with progress_bar("Checking settings", self.sweep.size, progress) as report:
+                self.plan = self._planned(self.sweep.size, report)
         yield self.plan
 
-    def _planned(self, points: int) -> Plan:
+    def _planned(self, points: int, report: Report = lambda amount: None) -> Plan:
         p = self.protocol
-        return make_plan(self.sweep, points, p.seed, p.steps, p.episodes, p.record, p.record_every)
+        return make_plan(self.sweep, points, p.seed, p.steps, p.episodes, p.record, p.record_every, report)
 
     def work(self, rows: range) -> Iterator[Group]:
         """The setups and run numbers of some rows, where the rows list every run of each point in turn."""

@@ -1,7 +1,9 @@
 """What an experiment will cost, found without running it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 
@@ -19,21 +21,25 @@ _PILOT_SECONDS = 0.25
 _PILOT_GROWTH = 4
 
 
-def _pilot(experiment: Experiment, width: int) -> tuple[float, float]:
-    """One run's seconds on one thread and its bytes, from blocks spread over the sweep, cut short if they are slow."""
+def _pilot(experiment: Experiment, width: int, threads: int) -> tuple[float, float]:
+    """One run's seconds and bytes, from blocks spread over the sweep, cut short if they are slow.
+
+    They run on `threads` threads, since threads that share Python's lock are each slower than one alone.
+    """
     plan, total = experiment.plan, experiment.total_runs
     schedule, full = plan.schedule, plan.schedule.length
-    starts = np.linspace(0, total - width, min(_PILOT_BLOCKS, total // width)).astype(int).tolist()
+    starts = np.linspace(0, total - width, min(max(_PILOT_BLOCKS, threads), total // width)).astype(int).tolist()
 
     def timed(length: int) -> tuple[float, float]:
         short = replace(schedule, steps=length) if schedule.steps else replace(schedule, episodes=length)
-        pieces = [run_piece(experiment, short, range(start, start + width)) for start in starts]
+        with ThreadPoolExecutor(threads) as pool:
+            pieces = list(pool.map(lambda start: run_piece(experiment, short, range(start, start + width)), starts))
         size = max(sum(array.nbytes for array in piece.arrays.values()) for piece in pieces)
         return sum(piece.seconds for piece in pieces), size / width
 
     timed(1)  # This compiles.
     (seconds, size), length, slope, growth = timed(1), 1, 0.0, 0.0
-    while length < full and (seconds < _PILOT_SECONDS or length < _PILOT_GROWTH**2):
+    while length < full and (seconds < _PILOT_SECONDS * threads or length < _PILOT_GROWTH**2):
         longer = min(full, length * _PILOT_GROWTH)
         more_seconds, more_size = timed(longer)
         slope, growth = max(0, more_seconds - seconds) / (longer - length), (more_size - size) / (longer - length)
@@ -70,7 +76,9 @@ def forecast(
     experiment: Experiment, path: Path | None, *, threads: int | None, executor: str | None, overwrite: bool
 ) -> str:
     """A few lines on the number of runs, the size on disk and the time. No result or piece is touched."""
-    plan, total, runs = experiment.plan, experiment.total_runs, experiment.protocol.runs
+    began = perf_counter()
+    *_, plan = experiment.plans(progress=True)
+    checking, total, runs = perf_counter() - began, experiment.total_runs, experiment.protocol.runs
     count = here = local_threads(threads)
     where = ""
     if executor is not None:
@@ -82,7 +90,7 @@ def forecast(
         count = max(1, count)
     done, obstacle = _standing(experiment, path, here, overwrite) if path else (0, "")
     width = smallest_piece(experiment, total, count)
-    seconds, bytes_per_run = _pilot(experiment, width)
+    seconds, bytes_per_run = _pilot(experiment, width, here if executor is None else 1)
     size = file_bytes(experiment, plan._replace(bytes_per_run=round(bytes_per_run)))
     rounds = -(-(total - done) // (width * count))
     length = f"{plan.schedule.length:,} {'steps' if plan.schedule.steps else 'episodes'}"
@@ -90,7 +98,7 @@ def forecast(
         "Runs": f"{total:,} of {length}" + f" ({total // runs:,} settings x {runs:,} runs)" * (total > runs),
         "Done": f"{done:,} runs are already on disk" * bool(done),
         "Size": f"about {in_bytes(size)} on disk, and as much again for pieces until it is finished",
-        "Time": f"about {_in_time(seconds * width * rounds)} on {count:,} thread(s){where}",
+        "Time": f"about {_in_time(checking + seconds * width * rounds)} on {count:,} thread(s){where}",
         "Would be refused": obstacle,
     }
     return "\n".join(f"{label}: {line}" for label, line in lines.items() if line)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from neuromod.circuit import Circuit
 from neuromod.circuit.stability import check_stability
 from neuromod.engine import variables
+from neuromod.engine.drive import Report
 from neuromod.engine.schedule import Schedule
 from neuromod.engine.setup import Setup
 from neuromod.errors import InputError, unknown
 from neuromod.kernels import Part
 from neuromod.lab.sweep import Sweep
-from neuromod.progress import progress_bar
 
 _MOST_DEFAULT_SAMPLES = 1_000
 _EPISODIC_RECORD_EVERY = 100
@@ -86,13 +86,13 @@ def make_plan(
     episodes: int | None,
     record: Sequence[str] | None,
     every: int | None,
+    report: Report,
 ) -> Plan:
     """The plan for the first `points` of a sweep. If those are not all, it leaves out what they cannot record."""
     survey = _Survey(steps, episodes)
-    with progress_bar("Checking settings", points) as report:
-        for point in range(points):
-            survey.add(point, sweep.setup(point))
-            report(1)
+    for point in range(points):
+        survey.add(point, sweep.setup(point))
+        report(1)
     survey.check_stability()
 
     units = {name: source.unit for name, source in (survey.samples | survey.per_episode).items()}

@@ -54,7 +54,7 @@ def run_to_file(
     """Compute what is missing of the result in `path`, and return False if it was there already."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; expected a file")
-    check_room(experiment, path, local_threads(threads))
+    check_room(experiment, path, local_threads(threads), progress)
     plan, total, attributes = experiment.plan, experiment.total_runs, dataset.attributes(experiment)
     store = Store(path, attributes, dataset.names(experiment))
     if not overwrite and is_finished(experiment, path, attributes):

@@ -51,9 +51,9 @@ def free_bytes(path: Path) -> int:
     return shutil.disk_usage(next(folder for folder in path.absolute().parents if folder.exists())).free
 
 
-def check_room(experiment: Experiment, path: Path, threads: int) -> None:
+def check_room(experiment: Experiment, path: Path, threads: int, progress: bool = True) -> None:
     """For an experiment that is written to `path` in pieces."""
-    for plan in experiment.plans():
+    for plan in experiment.plans(progress):
         check_memory(experiment, plan, threads, kept=min(experiment.total_runs, 2 * threads + 1))
         needed = 2 * file_bytes(experiment, plan) - stored_bytes(path)
         # A file of that size may be this very result, which then needs no room.

@@ -111,10 +111,10 @@ def _unpacked(parcel: bytes) -> Experiment:
     return pickle.loads(parcel)
 
 
-def run_shipped(senders_code: str, parcel: bytes, start: int, stop: int) -> Piece:
+def run_shipped(senders_code: str, parcel: bytes, rows: range) -> Piece:
     """What a worker runs."""
     if senders_code != our_code():
         raise InputError("a worker has another version of neuromod than this process; install the same one on all")
     with _lock:
         experiment = _unpacked(parcel)
-    return run_piece(experiment, experiment.plan.schedule, range(start, stop))
+    return run_piece(experiment, experiment.plan.schedule, rows)

@@ -84,7 +84,7 @@ def run(
         run_to_file(experiment, Path(out), threads=threads, executor=executor, overwrite=overwrite, progress=progress)
         return load(out)
     count = local_threads(threads)
-    for plan in experiment.plans():
+    for plan in experiment.plans(progress):
         check_memory(experiment, plan, count, kept=experiment.total_runs)
     schedule, rows = plan.schedule, range(experiment.total_runs)
     with progress_bar("Simulating", len(rows) * schedule.length, progress) as report:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from neuromod.engine.batch import available_threads, stoppable
 from neuromod.engine.drive import Report
 from neuromod.errors import InputError, require
+from neuromod.lab.dataset import our_code
 from neuromod.lab.experiment import Experiment
 from neuromod.lab.pieces import Piece, Workers, run_piece
 
@@ -50,22 +51,21 @@ def workers(
             job = partial(run_piece, experiment, experiment.plan.schedule, report=stoppable(report, stopped))
             yield Workers(lambda rows: executor.submit(job, rows), lambda: count)
         else:
-            yield Workers(_elsewhere(experiment, executor, report), lambda: count)
+            from neuromod.lab.shipping import pack, run_shipped
+
+            job = partial(run_shipped, our_code(), pack(experiment))
+            yield Workers(_elsewhere(experiment, lambda rows: executor.submit(job, rows), report), lambda: count)
 
 
-def _elsewhere(experiment: Experiment, executor: Executor, report: Report, share: Any = lambda parcel: parcel) -> Any:
-    from neuromod.lab.dataset import our_code
-    from neuromod.lab.shipping import pack, run_shipped
-
-    parcel = share(pack(experiment))
+def _elsewhere(experiment: Experiment, send: Callable[[range], Future[Piece]], report: Report) -> Any:
+    """Other processes cannot report progress, so it is counted as their pieces arrive."""
 
     def count_finished(future: Future[Piece]) -> None:
         if not future.cancelled() and not future.exception():
             report(len(future.result().rows) * experiment.plan.schedule.length)
 
     def submit(rows: range) -> Future[Piece]:
-        future = executor.submit(run_shipped, our_code(), parcel, rows.start, rows.stop)
-        future.add_done_callback(count_finished)
+        (future := send(rows)).add_done_callback(count_finished)
         return future
 
     return submit
@@ -116,6 +116,8 @@ def cluster_threads(client: "Client") -> int:
 def _on_dask(experiment: Experiment, client: "Client", report: Report, say: Say) -> Iterator[Workers]:
     from distributed import KilledWorker
 
+    from neuromod.lab.shipping import pack
+
     lost = ConnectionError(f"lost the Dask scheduler at {client.scheduler and client.scheduler.address}")
     had_workers = True
 
@@ -130,12 +132,20 @@ def _on_dask(experiment: Experiment, client: "Client", report: Report, say: Say)
         had_workers = count > 0
         return count
 
-    # The experiment travels once. Unlike scattered data, a task's result is made again if its worker dies.
-    share = partial(client.submit, bytes, pure=False)
+    # A local function travels whole. So the scheduler needs no neuromod, and a worker without it can say so.
+    def run_sweep_piece(*arguments: Any) -> Any:
+        from neuromod.lab.shipping import run_shipped
+
+        return run_shipped(*arguments)
+
     try:
         count_at(int(monotonic()))
-        submit = _elsewhere(experiment, client.get_executor(pure=False), report, share)
-        yield Workers(submit, lambda: count_at(int(monotonic())))
+        # The experiment travels once. Unlike scattered data, a task's result is made again if its worker dies.
+        parcel = client.submit(bytes, pack(experiment), pure=False)
+        send = partial(client.get_executor(pure=False).submit, run_sweep_piece, our_code(), parcel)
+        yield Workers(_elsewhere(experiment, send, report), lambda: count_at(int(monotonic())))
+    except ModuleNotFoundError as error:
+        raise InputError(f"the experiment needs a package that a Dask worker lacks: {error}") from None
     except KilledWorker:
         raise ChildProcessError("several Dask workers died on the same piece; they may be short of memory") from None
     except CancelledError:
