@@ -77,6 +77,18 @@ class Circuit:
 
         return wiring(self.model, self.readouts, parameter_values(self.model, self.settings, {}, 1.0))
 
+    def to_latex(self) -> str:
+        """The equations and a table of parameters, to `\\input` into a methods section."""
+        from neuromod.circuit.methods import as_latex
+
+        return as_latex(self)
+
+    def to_markdown(self) -> str:
+        """The equations and a table of parameters, with mathematics between dollar signs."""
+        from neuromod.circuit.methods import as_markdown
+
+        return as_markdown(self)
+
     def starting_values(self, meta_parameters: Mapping[str, float], dt: float) -> dict[str, Any]:
         """Every constant and first state, for an agent's meta-parameters and a step of `dt`."""
         given = {name: value for name, value in meta_parameters.items() if name not in self.fixed}

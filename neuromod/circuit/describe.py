@@ -19,7 +19,7 @@ def parameter_rows(circuit: Circuit) -> list[tuple[str, str, str]]:
         setting = circuit.settings.get(dotted(name))
         if setting is not None:
             rows.append(
-                (dotted(name), f"{setting:g}" + f" * {parameter.unit}" * (parameter.unit != "1"), parameter.about)
+                (dotted(name), f"{setting:.12g}" + f" * {parameter.unit}" * (parameter.unit != "1"), parameter.about)
             )
         elif parameter.expression != name.partition("__")[2]:
             rows.append((dotted(name), local(parameter.expression, population_of(name)), parameter.about))
@@ -33,14 +33,23 @@ def _population_lines(model: Model, population: str) -> Iterator[str]:
             sd, hold = (local(text, population) for _, text in model.noise[name])
             yield f"{short} ~ normal(0, {sd}), redrawn every {hold}"
             continue
+        if (spiking := model.spiking.get(population)) and spiking.counted and name == spiking.decoded:
+            yield f"{short} = spikes in the last step / dt : Hz"
+            continue
         left = f"d{short}/dt" if variable.role == "state" else short
-        right = local(model.definition(name), population).removeprefix("1 * ")
-        yield f"{left} = {right} : {variable.unit}" + f"  # {variable.about}" * bool(variable.about)
+        right = local(model.definition(name), population)
+        flag = " (unless refractory)" * variable.unless_refractory
+        yield f"{left} = {right} : {variable.unit}{flag}" + f"  # {variable.about}" * bool(variable.about)
         if name in model.initial:
             yield f"    starts at {local(model.initial[name], population)}"
         if bounds := model.bounds.get(name):
             lowest, highest = local(bounds.min or "-inf", population), local(bounds.max or "inf", population)
             yield f"    stays within [{lowest}, {highest}]"
+    if spiking := model.spiking.get(population):
+        yield f"each of {spiking.neurons:,} neurons spikes when {local(spiking.threshold, population)}"
+        yield from (f"    then {local(name, population)} = {local(value, population)}" for name, value in spiking.reset)
+        if spiking.refractory:
+            yield f"    and is refractory for {local(spiking.refractory, population)}"
 
 
 def as_text(circuit: Circuit) -> str:

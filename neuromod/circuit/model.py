@@ -133,7 +133,7 @@ class Model(_Node):
 
     def definition(self, name: str) -> str:
         """The expression of a derived variable or an input."""
-        terms = [f"({projection.weight}) * {projection.source}" for projection in self.incoming(name)]
+        terms = [f"({each.weight}) * " * (each.weight != "1") + each.source for each in self.incoming(name)]
         return " + ".join(terms) or self.variables[name].expression
 
     def reads(self, name: str) -> bool:

@@ -1,11 +1,12 @@
 """Commands that say what is built in and what a circuit holds."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from neuromod.cli.options import Settings, check_writable, parse_settings
+from neuromod.cli.options import Settings, check_writable, parse_settings, say
 
 
 def list_built_ins() -> None:
@@ -25,31 +26,46 @@ def list_built_ins() -> None:
         typer.echo("\n".join([title, *(f"  {name:<26}{about}" for name, about in entries.items()), ""]))
 
 
+class Format(StrEnum):
+    TEXT = "text"
+    LATEX = "latex"
+    MARKDOWN = "markdown"
+
+
 def show(
     circuit: Annotated[str, typer.Argument(help="A built-in circuit's name, or a circuit file.")],
     out: Annotated[
         list[Path] | None,
-        typer.Option(help="Write the diagram (.png, .pdf, .svg) or a copy of the file (.toml); may be repeated."),
+        typer.Option(
+            help="Write the diagram (.png, .pdf, .svg), the equations and parameters (.tex, .md) "
+            "or a copy of the file (.toml); may be repeated."
+        ),
     ] = None,
+    style: Annotated[Format, typer.Option("--format", help="How to print the equations.")] = Format.TEXT,
     settings: Settings = None,
 ) -> None:
     """Show a circuit's equations and wiring."""
     from neuromod.circuit import load_circuit
     from neuromod.circuit.describe import as_text
-    from neuromod.errors import InputError
+    from neuromod.circuit.methods import as_latex, as_markdown
+    from neuromod.errors import InputError, unknown
     from neuromod.files import atomic
 
     loaded = load_circuit(circuit, **parse_settings(settings))
-    typer.echo(as_text(loaded))
+    texts = {".toml": loaded.text, ".tex": as_latex(loaded) + "\n", ".md": as_markdown(loaded) + "\n"}
     for path in out or ():
         check_writable(path)
-        if path.suffix.lower() == ".toml":
-            if path.exists():
-                raise InputError(f"{path} exists, and may hold your own changes; choose another name")
+        if (suffix := path.suffix.lower()) not in (known := [".png", ".pdf", ".svg", *texts]):
+            raise unknown(f"kind of file for {path}:", suffix, known)
+        if suffix in texts and path.exists() and path.read_text("utf-8", "replace") != texts[suffix]:
+            raise InputError(f"{path} exists, and may hold your own changes; choose another name")
+    typer.echo({Format.TEXT: as_text, Format.LATEX: as_latex, Format.MARKDOWN: as_markdown}[style](loaded))
+    for path in out or ():
+        if path.suffix.lower() in texts:
             with atomic(path) as temporary:
-                temporary.write_text(loaded.text, "utf-8")
+                temporary.write_text(texts[path.suffix.lower()], "utf-8")
         else:
             from neuromod import plots
 
             plots.save_figure(plots.diagram(loaded), path)
-        typer.echo(f"Wrote {path}.")
+        say(f"Wrote {path}.")
