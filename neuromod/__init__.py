@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from neuromod.circuit import Circuit, load_circuit, parse_circuit
     from neuromod.errors import DivergenceWarning, InputError
     from neuromod.interop.brian.export import to_brian2
+    from neuromod.interop.checker import check
+    from neuromod.interop.gym.registry import register_environments, to_gymnasium
+    from neuromod.interop.gym.task import GymnasiumTask
+    from neuromod.interop.stepper import CircuitStepper
     from neuromod.kernels import kernel
     from neuromod.lab.experiment import Experiment
     from neuromod.lab.experiment_file import load_experiment
@@ -26,6 +30,10 @@ _HOMES = {
     "circuit": ("Circuit", "load_circuit", "parse_circuit"),
     "errors": ("DivergenceWarning", "InputError"),
     "interop.brian.export": ("to_brian2",),
+    "interop.checker": ("check",),
+    "interop.gym.registry": ("register_environments", "to_gymnasium"),
+    "interop.gym.task": ("GymnasiumTask",),
+    "interop.stepper": ("CircuitStepper",),
     "kernels": ("kernel",),
     "lab.effects": ("effect", "power_curve"),
     "lab.experiment": ("Experiment",),

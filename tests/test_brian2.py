@@ -4,13 +4,13 @@ import signal
 import numpy as np
 import pytest
 from helpers import AGENT, RING, assert_same, ring
-from hypothesis import Phase, given, settings
-from random_circuits import circuits
+from random_circuits import random_circuit
 
 import neuromod as nm
 from neuromod import interventions as do
 from neuromod.circuit import built_in_circuits
 from neuromod.circuit.brian import brian2
+from neuromod.circuit.expressions import FUNCTIONS
 from neuromod.circuit.model import dotted
 
 b2 = brian2()
@@ -38,15 +38,12 @@ def test_built_in_circuits_agree_between_the_backends(name, stock_brian2):
         assert_backends_agree(circuit)
 
 
-@settings(max_examples=2, phases=[Phase.generate])
-@given(circuits())
-def test_generated_circuits_agree_between_the_backends(text):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(b2.prefs, "codegen.target", "numpy")
-        assert_backends_agree(nm.parse_circuit(text), agent=AGENT.replace(gamma=0.8))
+@pytest.mark.parametrize("seed", [0])
+def test_generated_circuits_agree_between_the_backends(seed, stock_brian2):
+    assert_backends_agree(nm.parse_circuit(random_circuit(seed)), agent=AGENT.replace(gamma=0.8))
 
 
-def test_sweeps_changes_and_tables_agree_under_the_default_target():
+def test_sweeps_changes_and_tables_agree(stock_brian2):
     sweep = {"circuit.mu": [0.05, 0.2], "task.dt": [1, 0.5]}
     task = RING.replace(changes={130: {"large_reward": 3}})
     circuit = nm.load_circuit("schweighofer_doya", fixed="alpha", once_per_perturbation=True)
@@ -83,9 +80,10 @@ beta = "exp(a_b.c + 2 * a.b_c + a_b.x_pre)"
 [measures]
 order = "a_b.c - a.b_c"
 '''
+AWKWARD += 'all = "' + " + ".join(f"{name}(0.5 + sin(a.i) / 3)" for name in FUNCTIONS if name != "clip") + '"'
 
 
-def test_interventions_agree_in_episodes_of_a_circuit_with_names_that_brian2_uses(stock_brian2):
+def test_interventions_agree_in_episodes_of_a_circuit_with_names_that_brian2_uses():
     treatments = [
         do.Lesion("a", 0.5, start=20, stop=60),
         do.Lesion("a.name->a_b.x_pre", 0.3, start=40),

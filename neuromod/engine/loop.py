@@ -39,7 +39,7 @@ class Loop(Compiled):
     ) -> int:
         """Take the steps from `first` up to `last`, and return the step reached, which may be an earlier one."""
         # It never is more than the memory's width, but the compiler vectorises more if it knows.
-        lanes = min(lanes, self.origin.strides[0] // 8)
+        lanes = min(lanes, self.width())
         if stages & START:
             for lane in range(lanes):
                 self[lane].restart()
@@ -72,6 +72,11 @@ class Loop(Compiled):
             if stages & RESTART and self.end_episodes(lanes, now, episode_slots, episodes):
                 return step + 1
         return last
+
+    @kernel
+    def width(self) -> int:
+        """How many lanes lie between one of a run's slots and the next."""
+        return self.origin.strides[0] // 8
 
     @kernel
     def restart(self) -> None:
@@ -163,9 +168,8 @@ class Loop(Compiled):
     @kernel
     def keep(self, slots: NDArray[np.int64], into: NDArray[np.float64]) -> None:
         """Copy some of this run's slots; each row of `slots` is a slot and whether it holds an integer."""
-        words = self.origin
         for row in range(len(slots)):
-            word = words[slots[row, 0]]
+            word = self[slots[row, 0] * self.width()].origin[0]
             value = float(np.float64(word).view(np.int64)) if slots[row, 1] else word
             into[row] = value if self.poison == 0.0 else math.nan
 

@@ -46,7 +46,7 @@ class Setup:
         policy = policy_struct(task, model.reads("choice_probability"), model.reads("value_variance"))
         observation, action = policy.values["observation"], policy.values["action"]
         fields: dict[str, Any] = {
-            # A vector's items are a slot apart, so indexing past this one reaches any slot of the run.
+            # The first slot, from which any other of the run is reached.
             "origin": Vector(1),
             "task": task.build(),
             "policy": policy,

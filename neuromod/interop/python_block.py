@@ -6,14 +6,19 @@ from threading import RLock
 from neuromod.engine.block import Block
 
 # Brian2 is not thread-safe and an environment need not be. Threads would only fight for the interpreter anyway.
-_one_at_a_time = RLock()
+one_at_a_time = RLock()
 
 
 class PythonBlock(Block):
     def follow(self, goals: Iterator[int]) -> None:
-        with _one_at_a_time:
+        with one_at_a_time:
             self.lead(goals)
 
     def lead(self, goals: Iterator[int]) -> None:
         """`follow`, while no other such block runs."""
         super().follow(goals)
+
+    def episode_calls_for_pause(self) -> bool:
+        """Just after an episode has ended: whether tables are to be kept, or it may have been a run's last."""
+        episodes = self.schedule.episodes
+        return episodes is not None and (bool(self.schedule.snapshots) or episodes in self.memory["episode"].tolist())

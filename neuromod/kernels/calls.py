@@ -13,15 +13,19 @@ from llvmlite import ir
 from numba import typeof, types
 from numba.core import compiler
 from numba.core.codegen import JITCodeLibrary
+from numba.core.errors import TypingError
 from numba.core.imputils import lower_constant
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from neuromod.kernels.decorator import Kernel
+from neuromod.kernels.explain import Failure
 from neuromod.kernels.maths import fma
 
 _compiled: dict[tuple[Any, ...], Any] = {}
+# Numba buries a kernel's error under those of its callers, so each is kept as it passes.
+failures: list[Failure] = []
 
 
 class _UnoptimisedLibrary(JITCodeLibrary):
@@ -30,6 +34,18 @@ class _UnoptimisedLibrary(JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+def _refuse_truncation(typed: Any) -> None:
+    """Numba would silently round a float that is assigned to a whole-number field."""
+    for store in (store for block in typed.blocks.values() for store in block.find_insts(numba.core.ir.SetAttr)):
+        wanted = getattr(typed.typemap[store.target.name], "field_types", {}).get(store.attr)
+        if isinstance(wanted, types.Integer | types.Boolean) and isinstance(
+            typed.typemap[store.value.name], types.Float
+        ):
+            raise TypingError(
+                f"{store.attr} is a whole number and cannot hold a float; start it as 0.0, not 0", store.loc
+            )
 
 
 class Call(types.Callable):
@@ -48,9 +64,15 @@ class Call(types.Callable):
             flags.forceinline, flags.nrt, flags.error_model = True, True, "numpy"
             contexts = cpu_target.typing_context, cpu_target.target_context
             library = _UnoptimisedLibrary(contexts[1].codegen(), self.name)
-            _compiled[key] = compiler.compile_extra(
-                *contexts, self.function, (*self.bound, *arguments), None, flags, {}, library=library
-            )
+            try:
+                result = compiler.compile_extra(
+                    *contexts, self.function, (*self.bound, *arguments), None, flags, {}, library=library
+                )
+                _refuse_truncation(result.type_annotation)
+            except Exception as error:
+                failures.append(Failure(self.function, error))
+                raise
+            _compiled[key] = result
         return _compiled[key]
 
     def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:

@@ -3,11 +3,13 @@
 import pickle
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from inspect import getsource
 from textwrap import indent
 from threading import Lock
 from types import ModuleType
 from typing import Any
+from unittest.mock import patch
 
 import llvmlite
 import numba
@@ -17,7 +19,9 @@ from numba.core.compiler import CompileResult
 from numba.core.environment import Environment
 
 from neuromod import cache
-from neuromod.kernels.fingerprint import fingerprint
+from neuromod.kernels.calls import failures
+from neuromod.kernels.explain import explained
+from neuromod.kernels.fingerprint import fingerprint, users_classes
 from neuromod.kernels.layout import LANES, Layout
 from neuromod.kernels.views import View, opener
 
@@ -53,6 +57,11 @@ def _rehomed(environment: Any) -> Any:
     return moved
 
 
+def bounds_checks() -> AbstractContextManager[Any]:
+    """What is compiled within this raises IndexError on an index outside its array."""
+    return patch.object(numba.config, "BOUNDSCHECK", 1)
+
+
 def compiled(layout: Layout, arguments: str, width: int = LANES) -> Callable[..., Any]:
     """The `main` kernel of a layout's class as `function(words, *arguments)`, which releases the GIL.
 
@@ -61,7 +70,13 @@ def compiled(layout: Layout, arguments: str, width: int = LANES) -> Callable[...
     with _lock:
         key = cache.digest(fingerprint(layout), arguments, width, numba.config.BOUNDSCHECK)
         if key not in _loaded:
-            _loaded[key] = _compile(View(layout, width), arguments, key)
+            failures.clear()
+            try:
+                _loaded[key] = _compile(View(layout, width), arguments, key)
+            except Exception:
+                if failures and (parts := users_classes(layout)):
+                    raise explained(failures, [part.__name__ for part in parts]) from None
+                raise
         return _loaded[key]
 
 

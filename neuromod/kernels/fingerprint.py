@@ -25,14 +25,14 @@ def kernels_of(owner: type) -> dict[str, Kernel]:
 
 
 def fingerprint(layout: Layout) -> str:
-    return _remembered(layout) if _cannot_change(layout) else _fingerprint(layout)
+    # A user's kernels can be edited while the program runs, as in a notebook; ours are taken not to be.
+    return _fingerprint(layout) if users_classes(layout) else _remembered(layout)
 
 
 @lru_cache(maxsize=1024)
-def _cannot_change(layout: Layout) -> bool:
-    """A user's kernels can be edited while the program runs, as in a notebook; ours are taken not to be."""
+def users_classes(layout: Layout) -> list[type]:
     owners = [layout.owner, *(field.detail.owner for field in layout.paths.values() if field.kind == "struct")]
-    return all(owner.__module__.startswith("neuromod.") for owner in owners)
+    return [owner for owner in dict.fromkeys(owners) if not owner.__module__.startswith("neuromod.")]
 
 
 def _fingerprint(layout: Layout) -> str:
@@ -56,7 +56,8 @@ def _describe(value: Any, attributes: tuple[str, ...], within: tuple[Any, ...]) 
     if any(value is outer for outer in within):
         return "recursion"
     within = (*within, value)
-    function = getattr(value, "py_func", value)
+    # Kernels and Numba's decorators all keep the function that they were given.
+    function = value if isinstance(value, FunctionType | ModuleType) else getattr(value, "__wrapped__", value)
     if isinstance(function, FunctionType):
         return _describe_function(value, function, within)
     match value:
@@ -78,11 +79,11 @@ def _describe_function(holder: Any, function: FunctionType, within: tuple[Any, .
     package = (function.__module__ or "").partition(".")[0]
     if package == "neuromod" or package in _LIBRARIES:
         return f"{function.__module__}.{function.__qualname__}"
-    codes = list(_nested(function.__code__))
+    codes = list(nested_code(function.__code__))
     names = tuple(name for code in codes for name in code.co_names)
     used = [function.__globals__[name] for name in names if name in function.__globals__]
     used += [cell.cell_contents for cell in function.__closure__ or ()]
-    used += function.__defaults__ or ()
+    used += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     literals = [value for code in codes for value in code.co_consts if not isinstance(value, CodeType)]
     bodies = [(code.co_code, code.co_varnames) for code in codes]
     options = getattr(holder, "targetoptions", None)
@@ -94,8 +95,8 @@ def _describe_function(holder: Any, function: FunctionType, within: tuple[Any, .
     return current
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for value in code.co_consts:
         if isinstance(value, CodeType):
-            yield from _nested(value)
+            yield from nested_code(value)

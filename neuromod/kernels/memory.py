@@ -66,6 +66,17 @@ class Memory:
         slot = self.layout.paths[path].slot
         self.words[slot, lanes], self.words[slot + 1, lanes] = addresses, len(table)
 
+    def saved(self) -> tuple[NDArray[np.int64], dict[str, list[NDArray[Any]]]]:
+        """Plain arrays from which `restore` brings memory of the same layout to this state. Tables are not copied."""
+        return self.words[:-1].copy(), self._tables
+
+    def restore(self, saved: tuple[NDArray[np.int64], dict[str, list[NDArray[Any]]]]) -> None:
+        self.words[:-1], tables = saved
+        # The words hold the addresses that the tables had.
+        for path, by_lane in tables.items():
+            for lane, table in enumerate(by_lane):
+                self.set_table(path, slice(lane, lane + 1), table)
+
 
 def _aligned(slots: int, width: int) -> NDArray[np.int64]:
     """Zeros that start on a cache line, so that no vector load straddles two."""

@@ -1,8 +1,12 @@
 """The base of tasks, agents and everything else that is a few parameters and a few kernels."""
 
 import dataclasses
+import inspect
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from types import FrameType
 from typing import Annotated, Any, ClassVar, NotRequired, Self, TypeVar, dataclass_transform, get_type_hints
 
 import numpy as np
@@ -11,6 +15,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, TypeAda
 from typing_extensions import TypedDict
 
 from neuromod.errors import InputError, invalid, located
+from neuromod.kernels.fingerprint import kernels_of, nested_code
 from neuromod.kernels.layout import Compiled, Struct, shared
 
 
@@ -39,6 +44,7 @@ Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1, le=10**15), BeforeValidator(_not_boolean)]
 Array = Annotated[Any, PlainValidator(_finite_array)]
 
+_NUMERIC = (int, float, np.number, np.ndarray)
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
@@ -73,6 +79,8 @@ class Part(Compiled, metaclass=_Validated):
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
+        if not is_ours(cls):
+            _prepare(cls, sys._getframe(1))
         dataclasses.dataclass(cls, frozen=True)
 
     def parameters(self) -> dict[str, Any]:
@@ -83,10 +91,35 @@ class Part(Compiled, metaclass=_Validated):
         return type(self)(**self.parameters() | changes)
 
     def struct(self, /, **state: Any) -> Struct:
-        """What this part's kernels see as `self`: its numeric parameters and the given state."""
-        numeric = (int, float, np.ndarray)
-        numbers = {name: value for name, value in self.parameters().items() if isinstance(value, numeric)}
+        """What this part's kernels see as `self`: its numeric parameters and the given state.
+
+        A user's kernels also see the class's constants and properties that they name.
+        """
+        numbers = {name: value for name, value in self.parameters().items() if isinstance(value, _NUMERIC)}
+        if not is_ours(kind := type(self)):
+            for name in state.keys() & kernels_of(kind).keys():
+                raise InputError(f"{kind.__name__}.{name} is both a variable and a kernel; rename the variable")
+            named = {name: getattr(self, name, None) for name in names_in_kernels(kind) - numbers.keys() - state.keys()}
+            numbers |= {name: value for name, value in named.items() if isinstance(value, _NUMERIC)}
         return Struct(type(self), **{name: (numbers | state)[name] for name in sorted(numbers | state)})
+
+
+def _prepare(kind: type[Part], definer: FrameType) -> None:
+    """Get a user's class ready to be a dataclass."""
+    # Annotations that are text would be looked up in the class's module, and code under `exec` has none.
+    with suppress(NameError):
+        kind.__annotations__ = inspect.get_annotations(
+            kind, globals=definer.f_globals, locals=definer.f_locals, eval_str=True
+        )
+    for name in (vars(kind).keys() & kind.__dataclass_fields__.keys()) - kind.__annotations__.keys():
+        if name in {field.name for field in dataclasses.fields(kind)} and not isinstance(vars(kind)[name], property):
+            raise InputError(f"{kind.__name__}.{name} would be ignored; give it a type, as in `{name}: float = …`")
+
+
+def names_in_kernels(kind: type) -> set[str]:
+    """The attributes and globals that a class's kernels mention."""
+    codes = [code for method in kernels_of(kind).values() for code in nested_code(method.py_func.__code__)]
+    return {name for code in codes for name in code.co_names}
 
 
 Kind = TypeVar("Kind", bound=Part)

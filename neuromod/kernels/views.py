@@ -66,8 +66,13 @@ class _Attributes(templates.AttributeTemplate):
             return view.field_types[name]
         if name in view.kernels:
             return Call(f"{view.name}.{name}", view.kernels[name], view)
+        owner = view.layout.owner
+        if name in getattr(owner, "__dataclass_fields__", ()):
+            raise TypingError(f"{owner.__name__}.{name} is not a number or a NumPy array, so kernels cannot read it")
+        if callable(getattr(owner, name, None)):
+            raise TypingError(f"{owner.__name__}.{name} needs @nm.kernel above it")
         missing = unknown("field or kernel", name, [*view.field_types, *view.kernels])
-        raise TypingError(f"{view.layout.owner.__name__}: {missing}")
+        raise TypingError(f"{owner.__name__}: {missing} (a run's variables are those that state() returns)")
 
 
 def _array(context: Any, builder: Any, array_type: Any, data: Any, shape: Any, strides: Any) -> Any:
@@ -117,9 +122,7 @@ def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str
     field, wanted = view.layout.fields[name], view.field_types[name]
     where = f"{view.layout.owner.__name__}.{name}"
     if field.kind not in ("number", "seed", "tuple"):
-        raise TypingError(f"{where} is a {field.kind} and cannot be replaced")
-    if isinstance(given, types.Float) and not isinstance(wanted, types.Float):
-        raise TypingError(f"{where} is a whole number and cannot hold a float; start it as 0.0, not 0")
+        raise TypingError(f"{where} is a {field.kind} and cannot be replaced; change its entries, as in x[:] = …")
     value = context.cast(builder, value, given, wanted)
     if field.dtype == "bool":
         value = builder.zext(value, _WORD)

@@ -16,6 +16,7 @@ from neuromod.agents import Agent, StepSize
 from neuromod.circuit import Circuit, load_circuit, parse_circuit
 from neuromod.circuit.circuit import NO_CIRCUIT
 from neuromod.errors import InputError, unknown
+from neuromod.interop.gym.task import GymnasiumTask  # noqa: F401 (so that files can name it)
 from neuromod.kernels import Part
 from neuromod.kernels.part import Kind, built_in, is_ours, subclasses
 

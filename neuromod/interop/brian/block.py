@@ -166,7 +166,9 @@ class BrianBlock(PythonBlock):
         episodes = self.memory["episode"].sum() if self.schedule.episodes else 0
         self.take(loop.RECORD | loop.RESTART)
         self.step = reached
-        return bool(self.schedule.episodes) and self.memory["episode"].sum() > episodes
+        return (
+            bool(self.schedule.episodes) and self.memory["episode"].sum() > episodes and self.episode_calls_for_pause()
+        )
 
     def _bring_up_to_date(self, runners: list[Any], results: _Copies) -> None:
         for runner in runners:

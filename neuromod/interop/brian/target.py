@@ -8,7 +8,7 @@ import re
 from functools import partial
 from typing import Any
 
-from brian2 import Function, NumpyCodeObject
+from brian2 import DEFAULT_FUNCTIONS, Function, NumpyCodeObject
 from brian2.codegen.generators.numpy_generator import NumpyCodeGenerator
 from brian2.utils.stringtools import word_substitute
 
@@ -28,6 +28,7 @@ class NumbaCodeObject(NumpyCodeObject):
 
     templater = NumpyCodeObject.templater.derive(__package__)
     generator_class = _Generator
+    class_name = "neuromod"
 
     def compile(self) -> None:
         used = dict.fromkeys(re.findall(r"\b[A-Za-z_]\w*", self.code.run))
@@ -44,3 +45,8 @@ class NumbaCodeObject(NumpyCodeObject):
 
     def __call__(self) -> None:
         self.run()
+
+
+# Brian2 asks that every function has an implementation for a target, and these two it does not inherit.
+for _name in ("expm1", "log1p"):
+    DEFAULT_FUNCTIONS[_name].implementations.add_implementation(NumbaCodeObject, code=getattr(functions, _name))

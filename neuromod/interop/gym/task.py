@@ -1,0 +1,107 @@
+"""A Gymnasium environment as a task. Gymnasium is imported only once one is made."""
+
+from copy import deepcopy
+from dataclasses import field
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import Field
+
+from neuromod.errors import InputError, require
+from neuromod.kernels import kernel
+from neuromod.tasks.base import Outcome, Task
+
+MOST_PAIRS = 10**8
+
+_BinCount = Annotated[int, Field(ge=1, le=10**6, strict=True)]
+
+
+class _Facts(NamedTuple):
+    states: int
+    actions: int
+    max_steps: int
+
+
+class GymnasiumTask(Task):
+    """A Gymnasium environment with discrete actions, and observations that are discrete or binned.
+
+    `environment` is a registered id, a function that makes an environment, or an environment to copy. Each run
+    gets its own, made with the keywords in `options` and seeded from the seed and the run's number.
+
+    `bins` cuts a Box into states: for each dimension a number of equal bins or a list of the edges between
+    bins, or one number for all. What lies beyond the outer edges falls into the outer bins.
+
+    An episode is a success if the environment's `info["is_success"]` says so; failing that, if its return reaches
+    the registered `reward_threshold`; and failing that, if it terminated.
+    """
+
+    environment: Any
+    options: dict[str, Any] = field(default_factory=dict)
+    bins: _BinCount | list[_BinCount | list[float]] | None = None
+
+    episodic: ClassVar[bool] = True
+    episode_fields: ClassVar[tuple[str, ...]] = ("terminated",)
+
+    @property
+    def states(self) -> int:
+        return self._facts.states
+
+    @property
+    def actions(self) -> int:
+        return self._facts.actions
+
+    @property
+    def max_steps(self) -> int:
+        """Zero if there is no time limit."""
+        return self._facts.max_steps
+
+    def make(self) -> Any:
+        """A new environment."""
+        require("gymnasium", "gymnasium")
+        import gymnasium
+
+        given = self.environment
+        if isinstance(given, gymnasium.Env):
+            if self.options:
+                raise InputError("options cannot change an environment that is already made")
+            return deepcopy(given)
+        # Gymnasium imports whatever stands before a colon, and a file must not be able to run code.
+        if isinstance(given, str) and ":" in given:
+            raise InputError(f"environment = {given!r}; import its module yourself, and give the id alone")
+        try:
+            made = gymnasium.make(given, **self.options) if isinstance(given, str) else given(**self.options)
+        except (gymnasium.error.Error, TypeError, KeyError) as error:
+            raise InputError(f"cannot make the environment {given!r}: {error}") from error
+        if not isinstance(made, gymnasium.Env):
+            raise InputError(f"{given!r} made a {type(made).__name__}; expected a gymnasium.Env")
+        return made
+
+    @cached_property
+    def _facts(self) -> _Facts:
+        with self.make() as made:
+            from neuromod.interop.gym.spaces import every_action, numbering
+
+            states, actions = numbering(made.observation_space, self.bins).size, len(every_action(made.action_space))
+            return _Facts(states, actions, getattr(made.spec, "max_episode_steps", None) or 0)
+
+    def check(self) -> None:
+        if self.changes:
+            raise InputError("changes cannot reach into an environment; wrap it in one that changes itself")
+        if self.states * self.actions > MOST_PAIRS:
+            raise InputError(f"there are more than the limit of {MOST_PAIRS:,} state-action pairs; use fewer bins")
+
+    def state(self) -> dict[str, Any]:
+        """Python steps the environment, and leaves here what the kernels are to return."""
+        return {"first": 0, "reached": 0, "paid": 0.0, "terminated": False, "truncated": False, "success": False}
+
+    @kernel
+    def reset(self) -> int:
+        return self.first
+
+    @kernel
+    def step(self, action: int) -> Outcome:
+        return self.reached, self.paid, self.terminated, self.truncated
+
+    @kernel
+    def succeeded(self, terminated: bool) -> bool:
+        return self.success

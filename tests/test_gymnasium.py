@@ -1,0 +1,141 @@
+import copy
+import pickle
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.utils.env_checker import check_env
+from helpers import AGENT, RING, assert_same, ring
+from scipy import stats
+
+import neuromod as nm
+from neuromod.interop.gym.spaces import every_action, numbering
+
+# One agent and one circuit throughout, so that few loops are compiled.
+LEARNER = nm.agents.QLearning(alpha=0.5, beta=5, gamma=0.95)
+CIRCUIT = nm.load_circuit("schweighofer_doya", mu=0.002, nu=0.3)
+NEEDED = {"TabularMDP": {"transitions": [[[1.0]]], "rewards": [[[1.0]]]}, "Maze": {"layout": "S.G"}}
+
+
+@pytest.mark.filterwarnings("ignore:.*(infinity|symmetric and normalized)")
+@pytest.mark.parametrize("key", nm.register_environments())
+def test_our_environments_pass_gymnasiums_checks(key):
+    environment = gymnasium.make(key, **NEEDED.get(key.removeprefix("neuromod/").removesuffix("-v0"), {}))
+    check_env(environment.unwrapped)
+
+
+def test_an_environment_is_the_task_that_simulate_runs_and_can_be_copied():
+    task = nm.tasks.Bandit(reversal_every=7, changes={20: {"offset": 5}})
+    run = nm.simulate(task, AGENT, steps=40, seed=3, record=["action", "reward"]).squeeze()
+    environment, actions = nm.to_gymnasium(task), run["action"].values.astype(int)
+
+    def play(environment, actions):
+        return [(environment.step(action)[1], environment.reset())[0] for action in actions]
+
+    environment.reset(seed=3)
+    early = play(environment, actions[:10])
+    for twin in (copy.deepcopy(environment), pickle.loads(pickle.dumps(environment)), environment):
+        assert early + play(twin, actions[10:]) == run["reward"].values.tolist()
+
+
+def test_an_environment_refuses_what_would_reach_outside_its_tables():
+    environment = nm.to_gymnasium(nm.tasks.Bandit())
+    environment.reset()
+    with pytest.raises(nm.InputError, match="action = 2; expected"):
+        environment.step(2)
+    environment.step(1)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        environment.step(1)
+
+
+@pytest.mark.parametrize(
+    ("key", "options", "beta", "steps"),
+    [("FrozenLake-v1", {"is_slippery": False}, 30, 2_500), ("CliffWalking-v1", {}, 5, 1_500)],
+)
+def test_a_learner_under_a_circuit_beats_chance(key, options, beta, steps):
+    task = nm.GymnasiumTask(key, options)
+    options = {"steps": steps, "runs": 8, "record": ["final_reward"]}
+    learned = nm.simulate(task, LEARNER.replace(beta=beta), CIRCUIT, **options)["final_reward"]
+    chance = nm.simulate(task, LEARNER.replace(beta=0), CIRCUIT.replace(fixed="beta"), **options)["final_reward"]
+    assert stats.mannwhitneyu(learned, chance, alternative="greater").pvalue < 0.01
+
+
+def test_the_ring_through_both_adapters_is_the_ring():
+    task, options = nm.GymnasiumTask(nm.to_gymnasium(RING)), {"steps": 300, "runs": 3}
+    direct = ring(CIRCUIT, **options)
+    assert_same(nm.simulate(task, AGENT, CIRCUIT, **options), direct)
+
+
+class Corridor(gymnasium.Env):
+    """Pays 1 and ends, one way or the other, at its second step."""
+
+    observation_space, action_space = spaces.Discrete(3, start=5), spaces.Discrete(1, start=-1)
+
+    def __init__(self, terminates):
+        self.terminates = terminates
+
+    def reset(self, *, seed=None, options=None):
+        self.position = 5
+        return 5, {}
+
+    def step(self, action):
+        assert action == -1
+        self.position += 1
+        over = self.position == 7
+        return self.position, float(over), over and self.terminates, over and not self.terminates, {}
+
+
+@pytest.mark.parametrize(("terminates", "backend"), [(True, "numba"), (False, "numba"), (False, "brian2")])
+def test_a_truncated_episode_is_worth_its_future_and_a_terminated_one_is_not(terminates, backend):
+    task = nm.GymnasiumTask(Corridor, {"terminates": terminates})
+    agent = nm.agents.QLearning(alpha=1, gamma=0.5, initial_value=10)
+    run = nm.simulate(task, agent, episodes=3, record=["action_values"], backend=backend).squeeze()
+    assert run["action_values"][0].values.tolist() == [5, 1 if terminates else 6, 10]
+    assert run["episode_steps"].values.tolist() == [2, 2, 2]
+    assert (run["episode_terminated"] == terminates).all()
+
+
+def test_runs_depend_only_on_the_seed_and_their_number_and_a_hole_is_no_success(tmp_path):
+    task, options = nm.GymnasiumTask("FrozenLake-v1"), {"episodes": 60, "record": []}
+    together = nm.simulate(task, LEARNER, CIRCUIT, runs=3, **options)
+    assert_same(together.isel(run=[2]), nm.simulate(task, LEARNER, CIRCUIT, first_run=2, **options))
+    np.testing.assert_array_equal(together["episode_success"], together["episode_return"])
+    nm.save(together, tmp_path / "lake.nc")
+    assert_same(nm.rerun(nm.load(tmp_path / "lake.nc")), together)
+
+
+def test_spaces_are_numbered_as_worked_by_hand():
+    box = spaces.Box(np.array([0, -np.inf]), np.array([1, np.inf]), dtype=float)
+    size, number = numbering(box, [4, [-1.0, 1.0]])
+    assert (size, number([0, -9]), number([0.3, 0]), number([1, 9]), number([-5, 1])) == (12, 0, 4, 11, 2)
+    mixed = spaces.Dict(a=spaces.MultiDiscrete([2, 3], start=[1, 0]), b=spaces.Tuple([spaces.MultiBinary(1)]))
+    size, number = numbering(mixed, None)
+    assert (size, number({"a": [2, 1], "b": ([1],)})) == (12, 9)
+    assert np.array(every_action(spaces.MultiDiscrete([2, 2]))).tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"environment": "FrozenLak-v1"}, "Did you mean"),
+        ({"environment": "os:Thing-v0"}, "import its module yourself"),
+        ({"environment": "FrozenLake-v1", "options": {"slippy": 1}}, "slippy"),
+        ({"environment": "CartPole-v1"}, "give bins"),
+        ({"environment": "CartPole-v1", "bins": 5}, "dimension 1 has no bounds"),
+        ({"environment": "CartPole-v1", "bins": [3, 3]}, "one for each of 4"),
+        ({"environment": "MountainCar-v0", "bins": [3, [1, 0]]}, "rising order"),
+        ({"environment": "MountainCar-v0", "bins": 10**5}, "fewer bins"),
+        ({"environment": "Pendulum-v1", "bins": 3}, "not discrete"),
+        ({"environment": "FrozenLake-v1", "changes": {5: {"bins": 3}}}, "changes cannot"),
+    ],
+)
+def test_what_cannot_be_a_task_is_refused(arguments, message):
+    with pytest.raises(nm.InputError, match=message):
+        nm.GymnasiumTask(**arguments)
+
+
+def test_runs_cannot_share_an_environment():
+    one = Corridor(True)
+    with pytest.raises(nm.InputError, match="a new one each time"):
+        nm.simulate(nm.GymnasiumTask(lambda: one), LEARNER, CIRCUIT, steps=5, runs=2, threads=1)
