@@ -139,3 +139,39 @@ def test_runs_cannot_share_an_environment():
     one = Corridor(True)
     with pytest.raises(nm.InputError, match="a new one each time"):
         nm.simulate(nm.GymnasiumTask(lambda: one), LEARNER, CIRCUIT, steps=5, runs=2, threads=1)
+
+
+class EndlessLake(gymnasium.Wrapper):
+    """FrozenLake in which a hole or the goal leads back to the start, as a TabularMDP cannot end."""
+
+    def __init__(self):
+        super().__init__(gymnasium.make("FrozenLake-v1").unwrapped)
+        self.ended = False
+
+    def step(self, action):
+        if self.ended:
+            self.ended = False
+            return self.env.reset()[0], 0.0, False, False, {}
+        observation, reward, self.ended, *_ = self.env.step(action)
+        return observation, reward, False, False, {}
+
+
+def lake_as_arrays():
+    lake = EndlessLake().unwrapped
+    transitions, rewards = np.zeros((2, 16, 4, 16))
+    for state, action in np.ndindex(16, 4):
+        for chance, reached, reward, _ in lake.P[state][action]:
+            reached = 0 if lake.desc.flat[state] in b"HG" else reached
+            transitions[state, action, reached] += chance
+            rewards[state, action, reached] = reward
+    return nm.tasks.TabularMDP(transitions, rewards)
+
+
+def test_frozen_lake_through_the_adapter_agrees_with_the_same_tabular_mdp():
+    agent, options = LEARNER.replace(beta=100), {"steps": 3_000, "record": ["reward", "observation"], "record_every": 1}
+    adapted = nm.simulate(nm.GymnasiumTask(EndlessLake), agent, CIRCUIT, runs=24, **options).mean("time")
+    tabular = nm.simulate(lake_as_arrays(), agent, CIRCUIT, runs=500, seed=1, **options).mean("time")
+    chance = nm.simulate(lake_as_arrays(), agent.replace(beta=0.01), CIRCUIT, runs=500, **options).mean("time")
+    for name in ("reward", "observation"):
+        assert stats.ks_2samp(adapted[name], tabular[name]).pvalue > 0.01
+    assert stats.ks_2samp(adapted["reward"], chance["reward"]).pvalue < 0.01
