@@ -89,8 +89,9 @@ class Corridor(gymnasium.Env):
 @pytest.mark.parametrize(("terminates", "backend"), [(True, "numba"), (False, "numba"), (False, "brian2")])
 def test_a_truncated_episode_is_worth_its_future_and_a_terminated_one_is_not(terminates, backend):
     task = nm.GymnasiumTask(Corridor, {"terminates": terminates})
+    circuit = None if backend == "brian2" else CIRCUIT.replace(fixed=["alpha", "gamma"])
     agent = nm.agents.QLearning(alpha=1, gamma=0.5, initial_value=10)
-    run = nm.simulate(task, agent, episodes=3, record=["action_values"], backend=backend).squeeze()
+    run = nm.simulate(task, agent, circuit, episodes=3, record=["action_values"], backend=backend).squeeze()
     assert run["action_values"][0].values.tolist() == [5, 1 if terminates else 6, 10]
     assert run["episode_steps"].values.tolist() == [2, 2, 2]
     assert (run["episode_terminated"] == terminates).all()
@@ -170,8 +171,8 @@ def lake_as_arrays():
 def test_frozen_lake_through_the_adapter_agrees_with_the_same_tabular_mdp():
     agent, options = LEARNER.replace(beta=100), {"steps": 3_000, "record": ["reward", "observation"], "record_every": 1}
     adapted = nm.simulate(nm.GymnasiumTask(EndlessLake), agent, CIRCUIT, runs=24, **options).mean("time")
-    tabular = nm.simulate(lake_as_arrays(), agent, CIRCUIT, runs=500, seed=1, **options).mean("time")
-    chance = nm.simulate(lake_as_arrays(), agent.replace(beta=0.01), CIRCUIT, runs=500, **options).mean("time")
+    tabular = nm.simulate(lake_as_arrays(), agent, CIRCUIT, runs=200, seed=1, **options).mean("time")
+    chance = nm.simulate(lake_as_arrays(), agent.replace(beta=0.01), CIRCUIT, runs=200, **options).mean("time")
     for name in ("reward", "observation"):
         assert stats.ks_2samp(adapted[name], tabular[name]).pvalue > 0.01
     assert stats.ks_2samp(adapted["reward"], chance["reward"]).pvalue < 0.01

@@ -120,6 +120,7 @@ def test_sound_parts_pass_the_check():
         (TASK, '"position": 0', '"step": 0', "both a variable and a kernel"),
         (TASK, "actions = 2", "dt = 0.1", "Mine.dt would be ignored"),
         (TASK, "return 0", "return plain(0)", "Mine.reset, line 33 of <string>: plain is a plain Python function"),
+        (TASK, "BONUS = 1.0", "BONUS = [1.0]", "BONUS is a list; make it a tuple"),
         (TASK, "return 0", "return self.positon", "did you mean 'position'"),
         (TASK, "return 0", "return len(self.label) - 4", "Mine.label is not a number"),
         (TASK, "return 0", "self.position = 0.0; return 0", "line 33 .* start it as 0.0, not 0"),
@@ -129,7 +130,7 @@ def test_sound_parts_pass_the_check():
         (AGENT, "def learn", "def update", r"needs the kernel learn\(self, step, td_error\)"),
         (AGENT, "step.reward", "step.rewards", "a step has no rewards"),
     ],
-    ids=lambda value: value[-25:],
+    ids=lambda value: value[:25].strip(),
 )
 def test_mistakes_are_explained(source, old, new, message):
     with pytest.raises(nm.InputError, match=message):

@@ -14,6 +14,7 @@ def list_built_ins() -> None:
     from neuromod import agents, interventions, tasks
     from neuromod.circuit.library import built_in_circuits
     from neuromod.files import parse_toml
+    from neuromod.interop.gym.task import GymnasiumTask  # noqa: F401 (so that it is listed)
     from neuromod.kernels.part import Part, built_in
     from neuromod.papers.catalogue import ITEMS
 

@@ -16,6 +16,8 @@ _REASONS = {
     r"Untyped global name '(\w+)'.*<class '([\w.]+)'>": (
         "{} is a {}, and compiled code can use only numbers, tuples, NumPy arrays and other kernels from outside"
     ),
+    r"reflected (\w+).*assigned to variable '(\w+)' in globals": "{1} is a {0}; make it a tuple or a NumPy array",
+    r"wrong tuple length.*expected (\d+), got (\d+)": "{1} values are given where {0} are expected",
     r"NameError: name '(\w+)' is not defined": "{} is not defined",
     r"Can't unify return type from the following types: (.*)": (
         "every path must return the same kinds of value, but they return {}"
