@@ -1,5 +1,6 @@
 """Reading users' text files, and writing files so that nobody sees half of one."""
 
+import glob
 import os
 import tomllib
 import zlib
@@ -54,6 +55,12 @@ def atomic(path: PathLike, folder: Path | None = None) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: Path) -> None:
+    """The temporary files of `path` that killed processes left."""
+    for leftover in path.parent.glob(f".{glob.escape(path.name[:50])}.{'[0-9a-f]' * 8}.tmp"):
+        leftover.unlink(missing_ok=True)
 
 
 def seal(path: Path, key: str = "") -> None:

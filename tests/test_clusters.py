@@ -5,6 +5,7 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 from multiprocessing import get_context
 from pathlib import Path
 
+import gymnasium
 import psutil
 import pytest
 import xarray as xr
@@ -146,6 +147,7 @@ def test_a_pool_of_processes_gives_the_same_result():
     [
         {"task": nm.tasks.GatedMaze(), "episodes": 3, "record": ["reward", "action_values"]},
         {"task": random_mdp(0), "steps": 100, "record": ["solved"]},
+        {"task": nm.GymnasiumTask(lambda: gymnasium.make("FrozenLake-v1")), "steps": 20},
     ],
 )
 def test_any_executor_gives_the_same_result(executor, parts):
@@ -161,7 +163,7 @@ def test_a_worker_with_other_code_is_refused():
 
 
 def test_bad_executors_are_refused(monkeypatch):
-    for given in "", "nowhere", "tcp://127.0.0.1", "127.0.0.1:99999":
+    for given in "", "nowhere", "tcp://127.0.0.1", "127.0.0.1:99999", "http://127.0.0.1:8787":
         with pytest.raises(nm.InputError, match="expected an address"):
             ring(executor=given)
     with pytest.raises(nm.InputError, match="expected a Dask Client"):
@@ -172,6 +174,8 @@ def test_bad_executors_are_refused(monkeypatch):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(nm.InputError, match="no Dask scheduler answered"):
             ring(executor=address)
+        with pytest.raises(nm.InputError, match="certificates"):
+            ring(executor=f"tls://{address}")
         with pytest.raises(nm.InputError, match="threads has no meaning"):
             ring(executor=address, threads=2)
         monkeypatch.setattr("neuromod.errors.find_spec", lambda module: None)

@@ -218,6 +218,22 @@ def test_an_edit_to_a_users_class_changes_the_fingerprint():
     assert len({fingerprint(1.0, 0), fingerprint(2.0, 0), fingerprint(1.0, 1)}) == 3
 
 
+def test_an_environment_counts_by_what_is_in_it_in_any_process(python):
+    script = """
+import gymnasium, neuromod as nm
+from neuromod.lab.dataset import attributes
+def scaled(factor):
+    class Scaled(gymnasium.RewardWrapper):
+        def reward(self, reward): return factor * reward
+    return lambda: Scaled(gymnasium.make("FrozenLake-v1"))
+for given in scaled(1), scaled(2), *(gymnasium.make("FrozenLake-v1", is_slippery=on) for on in (False, True)):
+    print(attributes(nm.Experiment(task=nm.GymnasiumTask(given), agent="QLearning", steps=1))["fingerprint"])
+"""
+    fingerprints = python(script).split()
+    assert len(set(fingerprints)) == 4
+    assert python(f"# A comment moves every line.\n{script}").split() == fingerprints
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -250,6 +266,7 @@ def test_a_large_result_is_never_in_memory(tmp_path, monkeypatch):
 
 
 def test_a_table_alone_is_written_by_way_of_a_result(experiment, command):
+    Path(".r.csv.0123abcd.tmp").write_text("left by a kill")
     assert command("run", "e.toml", "--out", "r.csv")[0] == 0
     assert len(Path("r.csv").read_text().splitlines()) == 1 + 400 * 10
     assert command("run", "e.toml", "--out", "r.csv")[0] == 2

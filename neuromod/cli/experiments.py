@@ -7,6 +7,7 @@ import typer
 
 from neuromod.cli.options import Settings, check_writable, parse_settings, say
 from neuromod.errors import InputError, located
+from neuromod.files import remove_leftovers
 
 
 def run(
@@ -79,7 +80,9 @@ def _write_tables(file: Path, table: Path, overwrite: bool) -> None:
     from neuromod.lab.results import csv_files, load, to_csv
 
     with load(file) as result:
-        _check_absent(list(csv_files(result, table)), overwrite)
+        _check_absent(paths := list(csv_files(result, table)), overwrite)
+        for path in paths:
+            remove_leftovers(path)
         for path in to_csv(result, table):
             typer.echo(f"Wrote {path}.")
 

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import warnings
 from functools import cache
 from hashlib import sha256
@@ -10,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neuromod.cache import digest, source_digest
+from neuromod.cache import digest
 from neuromod.engine.drive import Arrays
 from neuromod.errors import DivergenceWarning
 from neuromod.kernels.fingerprint import fingerprint
 from neuromod.kernels.part import is_ours
-from neuromod.lab.experiment import FORMAT_VERSION, Experiment
+from neuromod.lab.experiment import FORMAT_VERSION, Experiment, our_code
 from neuromod.lab.plan import classes
 
 if TYPE_CHECKING:
@@ -29,11 +30,6 @@ def _versions() -> str:
     return json.dumps({"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}})
 
 
-def our_code() -> str:
-    """A digest of all our source that a result depends on."""
-    return source_digest("kernels", "tasks", "agents", "circuit", "engine", "interventions", "interop", "lab")
-
-
 def _users_code(experiment: Experiment) -> list[Any]:
     """What the specification cannot say of a user's own classes: their kernels, and the state that they build."""
     setups = map(experiment.sweep.setup, experiment.plan.examples)
@@ -45,13 +41,24 @@ def _users_code(experiment: Experiment) -> list[Any]:
 
 
 def attributes(experiment: Experiment) -> dict[str, Any]:
-    specification = json.dumps(experiment.specification(), default=repr)
+    objects: list[Any] = []
+
+    def named(value: Any) -> str:
+        """For what is not plain data, such as a Gymnasium environment. Its name does not say what is in it."""
+        objects.append(value)
+        return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+
+    specification, contents = json.dumps(experiment.specification(), default=named), ""
+    if objects:
+        from neuromod.lab.shipping import digest_of
+
+        contents = digest_of(objects, experiment)
     return {
         "format_version": FORMAT_VERSION,
         "seed": experiment.protocol.seed,
         "specification": specification,
         "versions": _versions(),
-        "fingerprint": digest(specification, _versions(), our_code(), _users_code(experiment)),
+        "fingerprint": digest(specification, contents, _versions(), our_code(), _users_code(experiment)),
     }
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from neuromod.agents import Agent
+from neuromod.cache import source_digest
 from neuromod.engine.block import Group
 from neuromod.engine.drive import Report
 from neuromod.engine.hooks import Hook
@@ -26,6 +27,11 @@ _QUICKLY_CHECKED = 1_000
 _Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 # Validated as a count is, which refuses true and false.
 _Number = get_args(Count)[-1]
+
+
+def our_code() -> str:
+    """A digest of all our source that a result depends on."""
+    return source_digest("kernels", "tasks", "agents", "circuit", "engine", "interventions", "interop", "lab")
 
 
 class Protocol(BaseModel):

@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import cached_property, lru_cache
+from hashlib import sha256
 from pathlib import Path
 from pkgutil import resolve_name
+from secrets import token_hex
 from threading import Lock
-from types import ModuleType
-from typing import Any, get_type_hints
+from types import CodeType, ModuleType
+from typing import Any
 
 import cloudpickle
 
@@ -21,9 +23,7 @@ from neuromod.engine.setup import Setup
 from neuromod.errors import InputError
 from neuromod.kernels import Part
 from neuromod.kernels.decorator import Kernel
-from neuromod.kernels.part import is_ours
-from neuromod.lab.dataset import our_code
-from neuromod.lab.experiment import Experiment
+from neuromod.lab.experiment import Experiment, our_code
 from neuromod.lab.pieces import Piece, run_piece
 from neuromod.lab.plan import classes
 
@@ -38,7 +38,7 @@ class _Packer(cloudpickle.Pickler):
         if isinstance(value, Setup):
             return Setup, tuple(getattr(value, field.name) for field in fields(value))
         if isinstance(value, Part):
-            return _part, (type(value), _annotations(type(value)), value.parameters())
+            return _part, (type(value), value.parameters())
         if isinstance(value, Kernel) and value.py_func.__module__.startswith("neuromod."):
             return resolve_name, (f"{value.py_func.__module__}:{value.py_func.__qualname__}",)
         if isinstance(value, cached_property):
@@ -46,17 +46,19 @@ class _Packer(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-@lru_cache(maxsize=64)
-def _annotations(kind: type) -> dict[type, dict[str, Any]]:
-    """Annotations that are text can be looked up only where their module is."""
-    hints = get_type_hints(kind, include_extras=True)
-    own = {base: vars(base).get("__annotations__", {}) for base in kind.__mro__ if not is_ours(base)}
-    return {base: {name: hints[name] for name in names} for base, names in own.items() if names}
+class _Describer(_Packer):
+    """Leaves out what differs between two runs of one script. What it writes cannot be loaded."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return tuple, (value.co_code, value.co_consts, value.co_names)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented:
+            return reduced[0], (value.__qualname__, value.__bases__), *reduced[2:]
+        return reduced
 
 
-def _part(kind: type[Part], annotations: dict[type, dict[str, Any]], parameters: dict[str, Any]) -> Part:
-    for base, hints in annotations.items():
-        base.__annotations__ = hints
+def _part(kind: type[Part], parameters: dict[str, Any]) -> Part:
     return kind(**parameters)
 
 
@@ -97,13 +99,25 @@ def _sent_whole(modules: Iterator[ModuleType]) -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def pack(experiment: Experiment) -> bytes:
+def _pickled(value: Any, experiment: Experiment, packer: type[_Packer]) -> bytes:
     with _lock, _sent_whole(_users_modules(experiment)):
         try:
-            _Packer(parcel := io.BytesIO()).dump(experiment)
-        except (pickle.PicklingError, TypeError) as error:
+            packer(parcel := io.BytesIO()).dump(value)
+        except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"the experiment cannot be sent to other processes: {error}") from None
     return parcel.getvalue()
+
+
+def pack(experiment: Experiment) -> bytes:
+    return _pickled(experiment, experiment, _Packer)
+
+
+def digest_of(objects: list[Any], experiment: Experiment) -> str:
+    """Of the code and state of some of an experiment's objects. What cannot be looked into matches nothing."""
+    try:
+        return sha256(_pickled(objects, experiment, _Describer)).hexdigest()
+    except InputError:
+        return token_hex()
 
 
 @lru_cache(maxsize=2)

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from neuromod.engine.batch import available_threads, stoppable
 from neuromod.engine.drive import Report
 from neuromod.errors import InputError, require
-from neuromod.lab.dataset import our_code
-from neuromod.lab.experiment import Experiment
+from neuromod.lab.experiment import Experiment, our_code
 from neuromod.lab.pieces import Piece, Workers, run_piece
 
 if TYPE_CHECKING:
@@ -87,8 +86,10 @@ def dask_client(given: Any, threads: int | None) -> Iterator["Client"]:
         return
     address = _address(given)
     require("distributed", "dask")
-    from distributed import Client
+    from distributed import Client, Security
 
+    if address.startswith(("tls", "wss")) and not Security().get_connection_args("client")["ssl_context"]:
+        raise InputError(f"scheduler {given!r}: name your certificates under distributed.comm.tls in Dask's settings")
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError:
@@ -103,7 +104,7 @@ def _address(given: str) -> str:
     """Given no address, Dask would start a cluster of its own, and given no host it would guess one."""
     scheme, _, place = given.strip().rpartition("://")
     host, _, port = place.rpartition(":")
-    if not (port.isdecimal() and 0 < int(port) < 2**16):
+    if scheme not in ("", "tcp", "tls", "ws", "wss", "ucx") or not (port.isdecimal() and 0 < float(port) < 2**16):
         raise InputError(f"scheduler {given!r}: expected an address such as tcp://127.0.0.1:8786")
     return f"{scheme or 'tcp'}://{host or '127.0.0.1'}:{port}"
 
