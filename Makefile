@@ -6,6 +6,11 @@ BIN := .venv/bin
 figures: .venv/installed
 	$(BIN)/neuromod reproduce --out figures
 
+studies: .venv/installed
+	$(BIN)/neuromod predict --out figures/predictions
+	$(BIN)/python examples/adaptive_report.py figures/adaptive
+	$(BIN)/python docs/tables.py
+
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 

@@ -48,3 +48,13 @@ def main():
     sweep = {"circuit.mu": np.linspace(0.02, 0.2, 100)}
     swept, batch = ring_rate(100, points=100, repeats=1, sweep=sweep), ring_rate(10_000, repeats=1)
     compared("Sweep, 100 settings × 100 runs", swept, "neuromod, one batch", batch)
+
+    kinds = nm.interventions
+    drug, pulses = kinds.Antagonist("serotonin", onset=100), kinds.Stimulation("dopamine", 0.1, on="reward", share=0.5)
+    untouched = ring_rate(1_024, "schweighofer_doya")
+    for name, treatment in {
+        "a drug": [drug],
+        "a drug, pulses and a lesion": [drug, pulses, kinds.Lesion("noradrenaline", 0.5)],
+    }.items():
+        treated = ring_rate(1_024, "schweighofer_doya", interventions=treatment)
+        compared(f"Ring, with {name}", treated, "neuromod, without", untouched)

@@ -5,23 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from neuromod import agents, fitting, interventions, plots, studies, tasks
-    from neuromod.fitting import fit
-    from neuromod.lab import behaviour, recordings
-    from neuromod.lab.effects import effect, power_curve
-    from neuromod.studies import Prediction, predict
     from neuromod.circuit import Circuit, load_circuit, parse_circuit
     from neuromod.errors import DivergenceWarning, InputError
+    from neuromod.fitting import fit
     from neuromod.interop.brian.export import to_brian2
     from neuromod.interop.checker import check
     from neuromod.interop.gym.registry import register_environments, to_gymnasium
     from neuromod.interop.gym.task import GymnasiumTask
     from neuromod.interop.stepper import CircuitStepper
     from neuromod.kernels import kernel
+    from neuromod.lab import behaviour, recordings
+    from neuromod.lab.effects import effect, power_curve
     from neuromod.lab.experiment import Experiment
     from neuromod.lab.experiment_file import load_experiment
     from neuromod.lab.results import load, rerun, save, to_csv
     from neuromod.lab.simulate import run, simulate
     from neuromod.lab.statistics import mean_interval
+    from neuromod.studies import Prediction, compare, predict
 
 # Each name is imported when first used, so that starting up costs nothing.
 _MODULES = {name: name for name in ("agents", "tasks", "interventions", "plots", "fitting", "studies")}
@@ -42,7 +42,7 @@ _HOMES = {
     "lab.simulate": ("run", "simulate"),
     "lab.statistics": ("mean_interval",),
     "fitting": ("fit",),
-    "studies": ("Prediction", "predict"),
+    "studies": ("Prediction", "compare", "predict"),
 }
 __all__ = [*_MODULES, *(name for names in _HOMES.values() for name in names)]
 

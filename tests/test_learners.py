@@ -4,7 +4,7 @@ from helpers import random_mdp
 from scipy.special import softmax
 
 import neuromod as nm
-from neuromod.agents import ALRP, RRASPN, ActorCritic, QLearning, Sarsa
+from neuromod.agents import ALRP, IDBD, RRASPN, ActorCritic, QLearning, Sarsa
 
 # One action, so no chance: state 0 → 1 pays 1, and 1 → 0 pays 2.
 SHUTTLE = nm.tasks.TabularMDP([[[0, 1]], [[1, 0]]], [[[0, 1]], [[2, 0]]])
@@ -45,6 +45,25 @@ def test_alrp_by_hand():
     # With γ = 0, state 0 has errors 1 and 0.5: its progress goes 0.75, then 0.5625.
     _, rates = shuttle(QLearning(alpha=0.5, gamma=0, step_size=ALRP(0.75)), "learning_rates")
     assert rates[:, 0].tolist() == [0.5, 0.5, 0.5 * 0.5625 / 0.75]
+
+
+def test_idbd_by_hand():
+    # With γ = 0, state 0 has errors 1 and 0.5, and its trace of updates is 0.5 at the second.
+    _, rates = shuttle(QLearning(alpha=0.5, gamma=0, step_size=IDBD(2)), "learning_rates")
+    np.testing.assert_allclose(rates[:, 0], [0.5, 0.5, 0.5 * np.exp(2 * 0.5 * 0.5)])
+    assert shuttle(QLearning(alpha=0.5, gamma=0, step_size=IDBD(50)), "learning_rates")[1].max() == 1
+
+
+def test_sarsa_perseveres_on_its_latest_choice_and_forgets_towards_the_starting_value():
+    agent = Sarsa(alpha=0.5, beta=1, gamma=0, initial_value=2, forgetting=0.25, perseveration=1.5)
+    names = ["action", "choice_probability", "action_values"]
+    result = nm.simulate(nm.tasks.Bandit([1, 1], continuing=True), agent, steps=40, record=names).isel(run=0)
+    actions, chances, values = (result[name].values for name in names)
+    for step in range(2, 40):
+        last, action = int(actions[step - 1]), int(actions[step])
+        assert chances[step] == pytest.approx(softmax(values[step - 1] + 1.5 * np.eye(2)[last])[action])
+        assert values[step, 1 - last] - 2 == pytest.approx(0.75 * (values[step - 1, 1 - last] - 2))
+    assert len(set(actions)) == 2
 
 
 def replay(agent, task, states, actions, rewards, reached, ends):

@@ -85,7 +85,7 @@ def _split(text: str | None) -> list[str] | None:
 
 
 def _adjusted(model: "Model", free: list[str] | None, settings: list[str] | None, priors: list[str] | None) -> "Model":
-    bounds = dict((key.strip(), tuple(span.split(":")) if span else None) for key, _, span in _pairs(free))  # noqa: C402
+    bounds: dict[str, Any] = {key.strip(): span.split(":") if span else None for key, _, span in _pairs(free)}
     chosen = {key.strip(): _prior(text) for key, _, text in _pairs(priors)}
     with located(model.name):
         return model.freeing(bounds).fixing(parse_settings(settings)).replace(priors=chosen)

@@ -39,3 +39,22 @@ def predict(
     table = studies.predict(loaded, names or (), out=out, seed=seed, announce=say, **({"runs": runs} if runs else {}))  # type: ignore[arg-type]
     shown = table[["item", "prediction", "measure", "expected", "effect", "verdict"]]
     typer.echo(f"{shown.to_string(index=False, float_format='{:.3g}'.format)}\nWrote {out / 'predictions.csv'}.")
+
+
+def compare(
+    circuits: Annotated[list[str], typer.Argument(help="Built-in circuits' names, or circuit files.")],
+    out: Folder = Path("comparison"),
+    suite: Annotated[str, typer.Option(help="standard or held-out.")] = "standard",
+    agent: Annotated[str, typer.Option(help="The learner.")] = "QLearning",
+    rivals: Annotated[bool, typer.Option(help="Also score the rivals and the best fixed setting.")] = True,
+    runs: Annotated[int, typer.Option(min=2, help="Runs for each task and start.")] = 100,
+    seed: int = 0,
+) -> None:
+    """Score circuits on a suite of tasks, against their rivals."""
+    from neuromod.studies import comparison
+
+    check_writable(out, is_folder=True)
+    table = comparison.compare(
+        circuits, suite=suite, agent=agent, rivals=rivals, runs=runs, seed=seed, out=out, announce=say
+    )
+    typer.echo(f"{comparison.summary(table).to_string(index=False)}\nWrote {out / 'scores.csv'} and its figure.")

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from neuromod.engine import loop, variables
+from neuromod.engine import variables
 from neuromod.engine.batch import available_threads, in_threads
 from neuromod.errors import InputError, unknown
 from neuromod.fitting.choices import ChoiceData, Columns, Trials, read_choices
 from neuromod.fitting.estimates import Method, estimate
 from neuromod.fitting.likelihood import ParticleFilter
 from neuromod.fitting.models import Model, model_named
-from neuromod.fitting.replay import Imitated
 from neuromod.fitting.space import Space
 from neuromod.lab.statistics import mean
 from neuromod.progress import progress_bar
@@ -143,9 +142,7 @@ class Fits:
         space, found = self.spaces[name], []
         for number, (trials, point) in enumerate(zip(self.data.sequences, self.points[name], strict=True)):
             runs = range(number * copies, (number + 1) * copies)
-            block = space.setup(trials, Imitated).block(runs, seed, ["action", "reward"])
-            space.write(block, point[None])
-            block.take(loop.START, 0)
+            block = space.imitation(trials, point).block(runs, seed, ["action", "reward"])
             block.steps_until(len(trials))
             chosen, paid = np.nan_to_num(block.samples)
             found.append([replace(trials, choices=c.astype(int), rewards=r) for c, r in zip(chosen, paid, strict=True)])
@@ -154,4 +151,4 @@ class Fits:
 
 def _beside(users: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
     """A user's column that has the name of one of ours gets a suffix."""
-    return users.join(ours, lsuffix="_data").reset_index(drop=True)
+    return users.rename(columns={name: f"{name}_data" for name in ours}).join(ours).reset_index(drop=True)

@@ -62,7 +62,7 @@ class ParticleFilter:
         runs = [range(self._particles)[first : first + LANES] for first in range(0, self._particles, LANES)]
         self._blocks = [_Reusable(space, setup.block(some, seed, record)) for some in runs]
         paths = setup.struct.layout.paths
-        state = {path: field for path, field in paths.items() if not path.startswith(("fresh_agent.", "task."))}
+        state = {path: field for path, field in paths.items() if path.startswith(("agent.", "circuit.", "signals."))}
         widths = {"number": 1, "tuple": None, "vector": None}
         self._slots = [
             field.slot + offset

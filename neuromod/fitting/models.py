@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from neuromod.agents import ALRP, Agent, QLearning
 from neuromod.circuit import Circuit, built_in_circuits
 from neuromod.engine.setup import Setup
-from neuromod.lab.sweep import Sweep
-from neuromod.tasks import Ring
 from neuromod.errors import InputError, located, unknown
 from neuromod.lab.parts import as_circuit, as_part
+from neuromod.lab.sweep import Sweep
+from neuromod.tasks import Ring
 
 MOST_FREE = 15
 # Rates and gains matter in proportion, so the search is denser near zero: by this many e-folds across a range.

@@ -54,8 +54,9 @@ class Recorded(Task):
 class Imitated(Recorded):
     """The subject's task, as far as the data show it, for an agent that makes its own choices.
 
-    An action pays what it paid the subject on one of the five trials before or after in which it was chosen, in
-    the same state and session. If it was never chosen there, it pays what any action did at about that time.
+    The subject's own action pays what the subject got. Another pays what it did on one of the five times before
+    or after that it was chosen, in the same state and session.
+    If it was never chosen there, it pays what any action did at about that time.
     """
 
     internal: ClassVar[bool] = True
@@ -71,6 +72,8 @@ class Imitated(Recorded):
         begins, here, ends = (np.searchsorted(keys[order], kinds * count + at) for at in (0, time[:, None], count))
         first, last = np.maximum(begins, here - _NEIGHBOURS), np.minimum(ends, here + _NEIGHBOURS)
         first, last = (np.where(last > first, side, side[:, -1:]) for side in (first, last))
+        own = np.searchsorted(keys[order], keys[:count])
+        first[time, trials.choices], last[time, trials.choices] = own, own + 1
         pool = {"rewards": np.tile(trials.rewards, 2)[order], "first": first, "count": last - first}
         return super().state() | {name: shared(table) for name, table in pool.items()}
 

@@ -1,5 +1,6 @@
 """The unit cube that is searched, and what a point of it is as parameters and as a run's memory."""
 
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -12,7 +13,7 @@ from neuromod.engine.block import Block
 from neuromod.errors import InputError, located
 from neuromod.fitting.choices import ChoiceData, Trials
 from neuromod.fitting.models import Model
-from neuromod.fitting.replay import Recorded, Replay
+from neuromod.fitting.replay import Imitated, Recorded, Replay
 from neuromod.lab.sweep import Sweep
 
 Points = NDArray[np.float64]
@@ -32,7 +33,7 @@ class Space:
         self._stretch = (self.high - self.low) / np.expm1(self._bend)
         # An arbitrary point, so that no parameter is at a value, such as 0 or 1, that hides its effect.
         self._typical = self.values(np.linspace(0.31, 0.43, self.size))
-        self._base = Replay(self.task(data.sequences[0]), model.agent, model.circuit)
+        self._base = Replay(self._task(data.sequences[0]), model.agent, model.circuit)
         self._remade = lru_cache(maxsize=8_192)(self._remake)
         with located(model.name):
             self._base.check(None)
@@ -42,11 +43,16 @@ class Space:
     def values(self, points: Points) -> Points:
         return np.minimum(self.low + self._stretch * np.expm1(self._bend * points), self.high)
 
-    def task(self, trials: Trials, kind: type[Recorded] = Recorded) -> Recorded:
+    def _task(self, trials: Trials, kind: type[Recorded] = Recorded) -> Recorded:
         return kind(trials, self.data.states, self.data.actions, self.data.continuing)
 
-    def setup(self, trials: Trials, kind: type[Recorded] = Recorded) -> Replay:
-        return Replay(self.task(trials, kind), self._setup.agent, self._setup.circuit)
+    def setup(self, trials: Trials) -> Replay:
+        """With the recorded choices forced, and ready for `write`."""
+        return replace(self._setup, task=self._task(trials))
+
+    def imitation(self, trials: Trials, point: Points) -> Replay:
+        """In which the model at a point makes its own choices."""
+        return replace(self._setup_at(self.values(point)), task=self._task(trials, Imitated))
 
     def _setup_at(self, values: Points) -> Any:
         return Sweep(self._base, {key: [value] for key, value in zip(self.model.free, values, strict=True)}).setup(0)

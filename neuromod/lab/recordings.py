@@ -77,7 +77,7 @@ def event_average(values: xr.DataArray, events: xr.DataArray, before: int = 5, a
     `events` is true where one happens, as in `result["reward"] > 0`. A run with none gives NaN.
     """
     interval = _interval(values)
-    if getattr(events, "dtype", None) != bool:
+    if not isinstance(events, xr.DataArray) or events.dtype.kind != "b":
         raise InputError("events must be true or false at each time, as in result['reward'] > 0")
     if not 0 <= min(before, after) <= max(before, after) < values.sizes["time"]:
         raise InputError(f"before = {before}, after = {after}; expected 0 to {values.sizes['time'] - 1} samples")

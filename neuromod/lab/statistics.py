@@ -23,6 +23,9 @@ class Estimate(NamedTuple):
     high: Any
     count: Any
 
+    def numbers(self) -> list[Any]:
+        return [np.asarray(part).item() for part in self]
+
     def scaled(self, factor: float) -> "Estimate":
         return Estimate(self.value * factor, self.low * factor, self.high * factor, self.count)
 

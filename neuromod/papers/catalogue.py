@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from neuromod.errors import unknown
 
-PAPERS = {"schweighofer": "Schweighofer and Doya 2003", "mimura": "Mimura and Kato 2012"}
+PAPERS = {"schweighofer": "Schweighofer and Doya 2003", "mimura": "Mimura and Kato 2012", "adaptive": "Ours"}
 
 
 class Item(NamedTuple):
@@ -27,6 +27,7 @@ ITEMS = {
     "mimura_fig1": Item("mimura_kato", "the maze"),
     "mimura_tables": Item("mimura_kato", "Figs. 2 and 3, and Tables 2 and 3"),
     "mimura_learning_rates": Item("mimura_kato", "Figs. 4 and 5, and the map of learning rates"),
+    "adaptive_figures": Item("adaptive_courses", "Schweighofer and Doya's Figs. 1 and 2, with the circuit adaptive"),
 }
 _PARTS = {
     **dict.fromkeys(("mimura_fig2", "mimura_fig3", "mimura_table2", "mimura_table3"), "mimura_tables"),

@@ -49,7 +49,7 @@ def _fitted(result: xr.Dataset, last: int = _TRIALS) -> xr.Dataset:
 
 def _adaptation(result: xr.Dataset) -> xr.DataArray:
     gain = _fitted(result)["alpha"] - _fitted(result, _TRIALS // 2)["alpha"]
-    return gain.rename("adaptation").assign_attrs(long_name="Fitted α, volatile less stable")
+    return gain.rename("adaptation").assign_attrs(long_name="α, volatile − stable")
 
 
 def _trained(
@@ -59,7 +59,9 @@ def _trained(
 
 
 def _leaving(result: xr.Dataset) -> xr.Dataset:
-    scatter = result["episode_harvests"].std("episode", skipna=False).assign_attrs(long_name="Its s.d. (steps)")
+    scatter = (
+        result["episode_harvests"].std("episode", skipna=False).assign_attrs(long_name="S.d. of leaving time (steps)")
+    )
     return xr.Dataset({"leaving_time": behaviour.leaving_time(result), "variability": scatter})
 
 

@@ -55,7 +55,7 @@ def paper_predictions(circuit: Circuit) -> Iterator[Prediction]:
     after_reaction = partial(
         Prediction,
         task=Bandit([0.5, 0.5], changes=spell),
-        measure=lambda result: _mean_over(result["serotonin.messenger"], ends, ends + 500, "Messenger afterwards"),
+        measure=lambda result: _mean_over(result["serotonin.messenger"], ends, ends + 500, "Messenger after"),
         steps=2_500,
         record=["serotonin.messenger"],
         item="prediction_2",
@@ -86,14 +86,14 @@ def _firing(rate: str, result: xr.Dataset) -> xr.Dataset:
     logs, (_, ends) = np.log(result[rate].clip(1e-12)), _DRUGGED
     return xr.Dataset(
         {
-            "compensation": _mean_over(logs, ends - 2_000, ends, "ln rate, late under the drug"),  # type: ignore[arg-type]
-            "rebound": _mean_over(logs, ends + 500, ends + 1_500, "ln rate, after washout"),  # type: ignore[arg-type]
+            "compensation": _mean_over(logs, ends - 2_000, ends, "ln rate, drugged"),  # type: ignore[arg-type]
+            "rebound": _mean_over(logs, ends + 500, ends + 1_500, "ln rate, washed out"),  # type: ignore[arg-type]
         }
     )
 
 
 def system_predictions(circuit: Circuit) -> Iterator[Prediction]:
-    common = partial(Prediction, **NOISY_RING, control=only(circuit, None), optional=True)
+    common: Any = partial(Prediction, **NOISY_RING, control=only(circuit, None), optional=True)
     for system in systems(circuit):
         lesion = only(circuit, system, fraction=1)
         yield common(f"Lesion of {system}", treatment=lesion, measure="final_reward", expected="lower", item="lesions")

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from neuromod.lab.statistics import mean
-from neuromod.plots.courses import draw_course, legend, spans_decades, thinned
+from neuromod.plots.courses import draw_course, legend, thinned
 from neuromod.plots.exhibit import Exhibit
 from neuromod.plots.style import BLACK, BLUE, GREY, VERMILION, label, note, panels, plain, styled
 from neuromod.studies.predictions import AGREES, CONTRADICTS, INCONCLUSIVE, INEXPRESSIBLE, NEGLIGIBLE, Outcome
@@ -39,20 +39,19 @@ def item_exhibit(name: str, title: str, outcomes: Sequence[tuple[str, Outcome]],
             values = outcome.course.sel(group=group)
             if values.ndim == 2:
                 draw_course(course, thinned(values, _POINTS_IN_A_COURSE), color=colour, label=group.capitalize())
-        if course.lines and spans_decades(np.concatenate([line.get_ydata() for line in course.lines])):
+        if str(outcome.course.name).endswith(".rate") and (outcome.course > 0).all():
             course.set_yscale("log")
         course.set_title(plain(prediction))
         for values, axes, row in zip(outcome.measures.values(), rest, verdicts, strict=False):
             _draw_runs(axes, values)
-            axes.set_title(
-                f"Expected {row.expected}: {row.verdict}\n{row.effect:+.2g} [{row.low:+.2g}, {row.high:+.2g}]"
-            )
+            axes.set_title(f"Expected {row.expected}: {row.verdict}\n{row.effect:.3f} [{row.low:.3f}, {row.high:.3f}]")
             data.append(values.to_dataframe("value").reset_index().assign(prediction=prediction, measure=row.measure))
         for axes in rest[len(outcome.measures) :]:
             axes.remove()
     legend(figure, grid[0, 0], title)
     runs = f"Means with 95% intervals, of {outcomes[0][1].course.sizes['run']:,} paired runs"
-    note(figure, [f"{runs}; rates show the median and quartiles. Above each measure: treatment less control."])
+    rates = "; rates show the median and quartiles" * any(axes.get_yscale() == "log" for axes in grid[:, 0])
+    note(figure, [f"{runs}{rates}. Above each measure: treatment less control."])
     return Exhibit(name, figure, pd.concat(data)[["prediction", "measure", "group", "run", "value"]])
 
 

@@ -14,7 +14,7 @@ from neuromod.tasks import Task
 
 AGREES, CONTRADICTS, INCONCLUSIVE, INEXPRESSIBLE = "agrees", "contradicts", "inconclusive", "cannot be expressed"
 # An effect surely under this many standard deviations between runs counts as none.
-NEGLIGIBLE = 0.3
+NEGLIGIBLE = 0.2
 _SIGNS = {"higher": 1, "lower": -1, "unchanged": 0}
 
 Direction = Literal["higher", "lower", "unchanged"]

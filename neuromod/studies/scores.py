@@ -1,6 +1,6 @@
 """Scores on a suite: 0 is a random policy and 1 is the optimum."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,8 @@ _INTERVAL = 5_000
 _RANDOM_RUNS = 16
 
 
-def _ceiling(name: str, problem: Problem, ends: xr.DataArray) -> list[float]:
-    best = [
-        problem.task.final(end).known_optimum if problem.ceiling is None else problem.ceiling for end in ends.values
-    ]
+def _ceiling(name: str, problem: Problem, ends: Iterable[int]) -> list[float]:
+    best = [problem.task.final(end).known_optimum if problem.ceiling is None else problem.ceiling for end in ends]
     if None in best:
         raise InputError(f"{name}: its optimum is not known; give Problem(task, ceiling)")
     return best  # type: ignore[return-value]
@@ -48,11 +46,13 @@ def score(
         options: dict[str, Any] = {"record": ["reward"], "record_every": _INTERVAL, "seed": seed, "threads": threads}
         result = simulate(tasks["task"][0], agent, circuit, steps=STEPS, runs=runs, sweep=tasks | dict(dims), **options)
         reward = result["reward"].reset_coords(drop=True)
-        return reward.assign_coords(task=list(suite), time=np.arange(_INTERVAL, STEPS + 1, _INTERVAL))
+        return reward.assign_coords(task=list(suite), time=ends)
 
+    ends = np.arange(_INTERVAL, STEPS + 1, _INTERVAL)
+    ceilings = [_ceiling(name, problem, ends) for name, problem in suite.items()]
     reward = rewards(agent, circuit, runs, (both if starts else {}) | dict(sweep or {}))
     chance = rewards(QLearning(alpha=0, beta=0), None, max(runs, _RANDOM_RUNS), {}).mean("run")
-    best = chance.copy(data=[_ceiling(name, problem, chance["time"]) for name, problem in suite.items()])
+    best = chance.copy(data=ceilings)
 
     def scaled(span: slice) -> xr.DataArray:
         gained, room = ((mean - chance).sel(time=span).mean("time", skipna=False) for mean in (reward, best))

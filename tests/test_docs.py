@@ -1,0 +1,33 @@
+"""The examples in the docs run, and their tables are those of the gallery."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, command):
+    namespace = {"__name__": "__main__"}
+    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
+        if language == "python":
+            exec(compile(block, page.name, "exec"), namespace)
+        elif language == "toml" and (named := re.match(r"# (\S+\.toml)\n", block)):
+            Path(named[1]).write_text(block, "utf-8")
+        elif language == "sh":
+            for line in re.findall(r"(?m)^neuromod (.*)", block.replace("\\\n", " ")):
+                code, printed = command(*shlex.split(line, comments=True))
+                assert code == 0, printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_tables_are_current(page):
+    text = page.read_text("utf-8")
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    assert runpy.run_path(str(ROOT / "docs" / "tables.py"))["refreshed"](text) == text, "run docs/tables.py"
