@@ -29,7 +29,8 @@ def assert_backends_agree(circuit, task=RING, agent=AGENT, record=(), **options)
     ours, theirs = (nm.simulate(task, agent, circuit, backend=backend, **options) for backend in ("numba", "brian2"))
     assert not ours["diverged"].any()
     for name in ours.data_vars:
-        np.testing.assert_allclose(theirs[name], ours[name], rtol=0, atol=1e-9, err_msg=name)
+        # The β of `adaptive` passes 10,000 on the ring, where rounding alone amounts to more than 1e-9.
+        np.testing.assert_allclose(theirs[name], ours[name], rtol=1e-11, atol=1e-9, err_msg=name)
 
 
 @pytest.mark.parametrize("name", built_in_circuits())
