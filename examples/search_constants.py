@@ -76,6 +76,7 @@ def search(name, generations, candidates, runs, spread, seed, keep):
     if rival:
         # Its score has several peaks, so start from the best of a wide scatter.
         scatter = first + random.uniform(-3, 3, (350, len(first)))
+        scatter[0] = first
         sweep = {"candidate": [parameters.at(logs) for logs in scatter]}
         scores = score(suites.standard(), agent, circuit, runs=1, seed=10**6, starts=False, sweep=sweep)["score"]
         first = scatter[scores.fillna(0).mean(["task", "run"]).values.argmax()]

@@ -83,6 +83,11 @@ def test_gamma_is_not_presented_as_an_estimate_in_a_bandit(table):
     np.testing.assert_allclose(found.loc["model", "bic"], found.loc["q", "bic"], atol=1e-3)
 
 
+def test_a_subject_who_chooses_at_random_has_no_learning_rate():
+    found = nm.fit(subjects(nm.agents.QLearning(beta=0), runs=40), "q").table
+    assert found["alpha"].isna().mean() > 0.75
+
+
 def test_gamma_is_recovered_where_states_follow_each_other():
     result = nm.recordings.record_trials(nm.tasks.Ring(4, 6), nm.agents.QLearning(0.2, 0.5, 0.7), steps=2_000, runs=9)
     model = Model(free=["alpha", "beta", "gamma"])

@@ -49,3 +49,12 @@ def test_the_example_run_follows_its_stated_rule():
     assert example_run(result)[0] == 3
     result["solved"][:] = 0
     assert example_run(result) == (1, "highest final reward, as none solved")
+
+
+def test_a_sample_is_drawn_against_each_of_its_parameters():
+    ranges = {"circuit.mu": {"low": 0.001, "high": 1, "scale": "log"}, "circuit.nu": {"low": 0, "high": 2}}
+    result = ring(
+        steps=200, runs=3, record="final_reward", sweep={"sample": {"method": "sobol", "count": 16, **ranges}}
+    )
+    drawn = [(axes.get_xlabel(), axes.get_xscale()) for axes in nm.plots.plot(result).axes]
+    assert drawn == [("circuit.mu", "log"), ("circuit.nu", "linear")]

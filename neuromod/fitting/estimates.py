@@ -11,6 +11,7 @@ from neuromod.fitting.optimise import Cost, margins, minimise
 from neuromod.fitting.space import Points, Space
 
 _REPEATS = 8
+_MOST_OF_THE_RANGE = 0.85
 # Stands for a likelihood of zero, or a run that diverged, in a form that an optimiser can subtract.
 _WORST = 1e100
 
@@ -38,15 +39,15 @@ def _held_out_nll(space: Space, trials: Trials, method: Method) -> float:
         return np.nan
     test, total = ParticleFilter(space, trials, _REPEATS * method.particles, method.seed + 1), 0.0
     for fold in np.unique(folds):
-        point, _ = _best(space, trials[folds[trials.sessions] != fold], method)
+        (point, *_), _ = _best(space, trials[folds[trials.sessions] != fold], method)
         total += test.nll_by_session(point)[folds == fold].sum()
     return total
 
 
 def estimate(space: Space, trials: Trials, method: Method) -> tuple[Points, dict[str, Any]]:
     """The best point, and its row of the table of fits."""
-    point, likelihood = _best(space, trials, method)
-    noisy = isinstance(likelihood, ParticleFilter)
+    plausible, likelihood = _best(space, trials, method)
+    point, noisy = plausible[0], isinstance(likelihood, ParticleFilter)
     nll, noise = likelihood.nll(point[None])[0], 0.0
     if noisy:
         # The search has profited from the luck of its own particles, so the figure comes from new ones.
@@ -57,8 +58,10 @@ def estimate(space: Space, trials: Trials, method: Method) -> tuple[Points, dict
     row = {"nll": nll, "nll_se": noise, "bic": 2 * nll + np.isfinite(margin).sum() * np.log(len(trials))}
     if method.folds:
         row["held_out_nll"] = _held_out_nll(space, trials, method)
-    identified = (point - margin > 0) | (point + margin < 1)
-    ends = np.where(identified, space.values(np.clip([point, point - margin, point + margin], 0, 1)), np.nan)
+    # Curvature is local, and misses a ridge or a second optimum.
+    lowest, highest = np.minimum(point - margin, plausible.min(0)).clip(0), np.maximum(point + margin, plausible.max(0))
+    identified = highest.clip(max=1) - lowest < _MOST_OF_THE_RANGE
+    ends = np.where(identified, space.values(np.clip([point, lowest, highest], 0, 1)), np.nan)
     for name, (value, low, high) in zip(space.model.columns, ends.T, strict=True):
         row |= {name: value, f"{name}_low": low, f"{name}_high": high}
     return point, row | {"unidentified": " ".join(np.array(space.model.columns)[~identified])}

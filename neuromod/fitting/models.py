@@ -11,7 +11,7 @@ from neuromod.circuit import Circuit, built_in_circuits
 from neuromod.engine.setup import Setup
 from neuromod.errors import InputError, located, unknown
 from neuromod.lab.parts import as_circuit, as_part
-from neuromod.lab.sweep import Sweep
+from neuromod.lab.sweep import with_values
 from neuromod.tasks import Ring
 
 MOST_FREE = 15
@@ -87,8 +87,8 @@ class Model:
 
     def fixing(self, values: Mapping[str, Any]) -> "Model":
         """A copy in which some parameters have these values, and are not free."""
-        fixed = {full_key(key): [value] for key, value in values.items()}
-        setup = Sweep(Setup(Ring(), self.agent, self.circuit), fixed).setup(0)
+        fixed = {full_key(key): value for key, value in values.items()}
+        setup = with_values(Setup(Ring(), self.agent, self.circuit), fixed)
         free = {key: given for key, given in dict(self.free).items() if key not in fixed}  # type: ignore[arg-type]
         return self.replace(agent=setup.agent, circuit=setup.circuit, free=free)
 

@@ -13,6 +13,7 @@ from neuromod.lab.statistics import LEVEL
 # Takes many points at once, because the engine runs them side by side.
 Cost = Callable[[Points], NDArray[np.float64]]
 
+_Z = special.ndtri((1 + LEVEL) / 2)
 _NUDGE = 1e-7
 _MOST_DESCENTS = 6
 _APART = 0.3
@@ -44,17 +45,20 @@ def _crawl(cost: Cost, start: Points) -> tuple[float, Points]:
 
 
 def minimise(cost: Cost, starts: Points, noisy: bool) -> Points:
-    """Screen all the starts, then go downhill from the best, and from other good ones that lie well apart."""
+    """Screen all the starts, then go downhill from the best, and from other good ones that lie well apart.
+
+    Gives the best point, and after it any others met that are about as good, and so lie within its 95% region.
+    """
     costs = cost(starts)
-    best = costs.min(), starts[costs.argmin()]
+    points, reached = starts, costs.copy()
     for _ in range(2 if noisy else _MOST_DESCENTS):
         start = starts[costs.argmin()]
-        found = (_crawl if noisy else _descend)(cost, start)
-        best = min(best, found, key=lambda candidate: candidate[0])
-        costs[np.minimum(abs(starts - start).max(1), abs(starts - found[1]).max(1)) < _APART] = np.inf
-        if costs.min() > best[0] + _HOPELESS:
+        value, end = (_crawl if noisy else _descend)(cost, start)
+        points, reached = np.vstack([points, end]), np.append(reached, value)
+        costs[np.minimum(abs(starts - start).max(1), abs(starts - end).max(1)) < _APART] = np.inf
+        if costs.min() > reached.min() + _HOPELESS:
             break
-    return best[1]
+    return points[np.argsort(reached)[: (reached <= reached.min() + _Z**2 / 2).sum()]]
 
 
 @cache
@@ -76,5 +80,5 @@ def margins(cost: Cost, point: Points, noisy: bool) -> Points:
     matters = curvature.any(axis=0)
     strengths, directions = np.linalg.eigh(curvature[np.ix_(matters, matters)])
     found = np.full(len(point), np.inf)
-    found[matters] = special.ndtri((1 + LEVEL) / 2) * np.sqrt(directions**2 @ (1 / np.maximum(abs(strengths), 1e-9)))
+    found[matters] = _Z * np.sqrt(directions**2 @ (1 / np.maximum(abs(strengths), 1e-9)))
     return found

@@ -14,7 +14,7 @@ from neuromod.errors import InputError, located
 from neuromod.fitting.choices import ChoiceData, Trials
 from neuromod.fitting.models import Model
 from neuromod.fitting.replay import Imitated, Recorded, Replay
-from neuromod.lab.sweep import Sweep
+from neuromod.lab.sweep import with_values
 
 Points = NDArray[np.float64]
 
@@ -55,7 +55,7 @@ class Space:
         return replace(self._setup_at(self.values(point)), task=self._task(trials, Imitated))
 
     def _setup_at(self, values: Points) -> Any:
-        return Sweep(self._base, {key: [value] for key, value in zip(self.model.free, values, strict=True)}).setup(0)
+        return with_values(self._base, dict(zip(self.model.free, values.tolist(), strict=True)))
 
     @cached_property
     def starts(self) -> Points:

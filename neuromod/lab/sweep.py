@@ -245,6 +245,11 @@ class Sweep:
             return _changed({root: getattr(self.base, root)}, values)[root]
 
 
+def with_values(setup: Setup, values: Mapping[str, Any]) -> Setup:
+    """A copy with some parameters changed, by the keys of a sweep."""
+    return replace(setup, **_changed({root: getattr(setup, root) for root in ROOTS}, values))
+
+
 def _changed(members: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """Those `members` that the dotted keys of `values` reach, as they are with the new values."""
     changed = {key: nested_part(value) for key, value in values.items() if "." not in key}

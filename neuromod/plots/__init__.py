@@ -7,7 +7,7 @@ from neuromod.plots.fits import fitted_behaviour, model_comparison, recovered
 from neuromod.plots.meta_learning import META_LEARNING_RECORD, meta_learning
 from neuromod.plots.overview import plot
 from neuromod.plots.style import save_figure
-from neuromod.plots.sweeps import sweep_lines, sweep_map
+from neuromod.plots.sweeps import sweep_lines, sweep_map, sweep_scatter
 
 __all__ = [
     "META_LEARNING_RECORD",
@@ -23,5 +23,6 @@ __all__ = [
     "save_figure",
     "sweep_lines",
     "sweep_map",
+    "sweep_scatter",
     "time_courses",
 ]

@@ -8,18 +8,20 @@ from matplotlib.figure import Figure
 
 from neuromod.plots.courses import course_names, sweep_dims, time_courses
 from neuromod.plots.style import BLUE, divergence_note, label, note, panels, styled
-from neuromod.plots.sweeps import per_run, sweep_lines, sweep_map
+from neuromod.plots.sweeps import per_run, sampled_parameters, sweep_lines, sweep_map, sweep_scatter
 
 _MOST_COURSES = 4
 
 
 def plot(result: xr.Dataset, variables: Sequence[str] | None = None) -> Figure:
-    """Time courses for a few settings, lines or a map for a larger sweep, and otherwise a histogram."""
+    """Time courses for a few settings, lines, a map or a scatter for a larger sweep, and otherwise a histogram."""
     sizes = sorted(result.sizes[dim] for dim in sweep_dims(result))
     first = variables[0] if variables else None
     courses = course_names(result)
     if prod(sizes) <= _MOST_COURSES and (first in courses if first else courses):
         return time_courses(result, variables)
+    if sampled_parameters(result):
+        return sweep_scatter(result, first)
     if not sizes:
         return _histogram(result, first)
     return (

@@ -78,6 +78,41 @@ def sweep_lines(result: xr.Dataset, variable: str | None = None, x: str | None =
     return figure
 
 
+def sampled_parameters(result: xr.Dataset) -> list[str]:
+    """The numeric parameters of a sweep that is one sample or one long list of settings."""
+    dims = sweep_dims(result)
+    if len(dims) != 1 or result.sizes[dims[0]] <= _MOST_TICKS:
+        return []
+    along = {str(name): c for name, c in result.coords.items() if c.dims == (dims[0],) and name != dims[0]}
+    return [name for name, values in along.items() if values.dtype.kind in "iuf"]
+
+
+@styled
+def sweep_scatter(result: xr.Dataset, variable: str | None = None) -> Figure:
+    """A variable against each parameter of a space-filling sample, with a point for each setting."""
+    if not (names := sampled_parameters(result)):
+        raise InputError(f"a scatter needs a sweep whose one dimension is a sample of over {_MOST_TICKS} settings")
+    values = per_run(result, variable)
+    summary, columns = mean_interval(values), min(3, len(names))
+    rows = -(-len(names) // columns)
+    figure, grid = panels(rows, columns, 0.4 + 2.3 * rows, 1.8 + 1.8 * columns, sharey=True)
+    errors = [summary["mean"] - summary["low"], summary["high"] - summary["mean"]]
+    for axes, name in zip(grid.flat, names, strict=False):
+        many = result[name].size > 1_000
+        axes.errorbar(result[name], summary["mean"], None if many else errors, fmt=".", elinewidth=0.4, rasterized=many)
+        axes.set(xlabel=label(result[name]), xscale="log" if _is_log_spaced(result[name].values) else "linear")
+    for axes in grid.flat[len(names) :]:
+        axes.remove()
+    for axes in grid[:, 0]:
+        axes.set_ylabel(label(values))
+    _interval_note(figure, result)
+    return figure
+
+
+def _is_log_spaced(values: Any) -> bool:
+    return spans_decades(values) and np.median(values) < values.max() / 4
+
+
 def draw_map(axes: Axes, summary: xr.Dataset, **image: Any) -> Any:
     """A `mean_interval` over two dimensions. In a small map, each cell shows its mean ± half its interval."""
     middle, margin = summary["mean"], (summary["high"] - summary["low"]) / 2
