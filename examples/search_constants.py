@@ -5,7 +5,8 @@
     python examples/search_constants.py IDBD --generations 15 --candidates 12 --runs 2
 
 CMA-ES moves the logarithms of the parameters, and each generation is one sweep on new seeds. A circuit is tuned
-on the standard suite, less its rescaled copies, and on newly drawn tasks. A rival is tuned on the very suite that
+on the standard suite, less its rescaled copies, the development suite, and newly drawn tasks.
+A rival is tuned on the very suite that
 it is scored on, with its α, β and γ free too. The held-out suite is never looked at.
 """
 
@@ -38,7 +39,7 @@ def varied_tasks(random):
     tasks = [worlds.rescaled(task, k, k * random.uniform(-20, 20)) for task, k in zip(shapes, scales, strict=True)]
     tasks.append(nm.tasks.Bandit(random.permutation([0.5, 0.65]) * random.uniform(0.4, 1.5)))
     originals = {name: problem for name, problem in suites.standard().items() if not set(name) & set("×+")}
-    return originals | {f"drawn {number}": Problem(task) for number, task in enumerate(tasks)}
+    return originals | suites.development() | {f"drawn {number}": Problem(task) for number, task in enumerate(tasks)}
 
 
 class Parameters:

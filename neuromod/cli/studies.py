@@ -44,7 +44,7 @@ def predict(
 def compare(
     circuits: Annotated[list[str], typer.Argument(help="Built-in circuits' names, or circuit files.")],
     out: Folder = Path("comparison"),
-    suite: Annotated[str, typer.Option(help="standard or held-out.")] = "standard",
+    suite: Annotated[str, typer.Option(help="standard, development or held-out.")] = "standard",
     agent: Annotated[str, typer.Option(help="The learner.")] = "QLearning",
     rivals: Annotated[bool, typer.Option(help="Also score the rivals and the best fixed setting.")] = True,
     runs: Annotated[int, typer.Option(min=2, help="Runs for each task and start.")] = 100,

@@ -24,10 +24,10 @@ class _Reusable:
         self._first_words = block.memory.words.copy()
         self.log_likelihood = block.memory[_LOG_LIKELIHOOD]
 
-    def start(self, points: Points) -> None:
+    def start(self, points: Points, trials: int = 0) -> None:
         self.memory.words[:], self.block.step = self._first_words, 0
         self.space.write(self.block, points)
-        self.block.take(loop.START, 0)
+        self.block.step = self.block.take(loop.START | loop.WHOLE_STEP, trials)
 
     def run_until(self, trial: int) -> None:
         self.block.step = self.block.steps_until(trial)
@@ -44,8 +44,7 @@ class Exact:
         for first in range(0, len(points), LANES):
             some = points[first : first + LANES]
             self._runs.memory.lanes = len(some)
-            self._runs.start(some)
-            self._runs.run_until(self._count)
+            self._runs.start(some, self._count)
             found[first : first + LANES] = self._runs.log_likelihood[: len(some)]
         return -found
 

@@ -16,23 +16,36 @@ Cost = Callable[[Points], NDArray[np.float64]]
 _Z = special.ndtri((1 + LEVEL) / 2)
 _NUDGE = 1e-7
 _MOST_DESCENTS = 6
-_APART = 0.3
+_APART, _SAME = 0.3, 0.1
+_PRECISION = 1e-4
 # A start this much worse than the best so far, in log-likelihood, seldom leads to a better optimum.
 _HOPELESS = 20.0
 _STEP = {False: 1e-3, True: 0.06}
 
 
-def _descend(cost: Cost, start: Points) -> tuple[float, Points]:
+def _descend(cost: Cost, start: Points, scale: float, known: Points) -> tuple[float, Points]:
+    """It gives up on nearing an optimum that is `known`. `scale` is about the cost's curvature."""
     identity = np.eye(len(start) + 1, len(start), -1)
 
     def with_gradient(point: Points) -> tuple[float, Points]:
-        nudges = np.where(point < 0.5, _NUDGE, -_NUDGE)
-        costs = cost(point + identity * nudges)
+        nudges = np.copysign(_NUDGE, 0.5 - point)
+        costs = cost(point + identity * nudges) / scale
         return costs[0], (costs[1:] - costs[0]) / nudges
 
-    bounds = optimize.Bounds(0.0, 1.0)
-    found = optimize.minimize(with_gradient, start, method="L-BFGS-B", jac=True, bounds=bounds, tol=1e-8)
-    return found.fun, found.x
+    def stop_if_known(point: Points) -> None:
+        if abs(known - point).max(1).min() < _SAME:
+            raise StopIteration
+
+    found = optimize.minimize(
+        with_gradient,
+        start,
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[(0, 1)] * len(start),
+        callback=stop_if_known if len(known) else None,
+        options={"ftol": _PRECISION / scale, "gtol": 10 * _PRECISION / scale},
+    )
+    return found.fun * scale, found.x
 
 
 def _crawl(cost: Cost, start: Points) -> tuple[float, Points]:
@@ -50,10 +63,10 @@ def minimise(cost: Cost, starts: Points, noisy: bool) -> Points:
     Gives the best point, and after it any others met that are about as good, and so lie within its 95% region.
     """
     costs = cost(starts)
-    points, reached = starts, costs.copy()
+    points, reached, scale = starts, costs.copy(), 3 * max(abs(costs.min()), 10)
     for _ in range(2 if noisy else _MOST_DESCENTS):
         start = starts[costs.argmin()]
-        value, end = (_crawl if noisy else _descend)(cost, start)
+        value, end = _crawl(cost, start) if noisy else _descend(cost, start, scale, points[len(starts) :])
         points, reached = np.vstack([points, end]), np.append(reached, value)
         costs[np.minimum(abs(starts - start).max(1), abs(starts - end).max(1)) < _APART] = np.inf
         if costs.min() > reached.min() + _HOPELESS:

@@ -1,12 +1,31 @@
-"""The tasks on which circuits are scored. The held-out ones were written before any tuning, and had no part in it."""
+"""The tasks on which circuits are scored.
+
+The held-out ones were written before the last search, and had no part in any.
+"""
 
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuromod.studies.worlds import chain, grid, machine, open_grid, random_world, rescaled, ring, river, two_step
-from neuromod.tasks import Bandit, Foraging, Ring, Task
+from neuromod.studies.worlds import (
+    admission,
+    chain,
+    cued_arms,
+    gamble,
+    grid,
+    inventory,
+    machine,
+    open_grid,
+    random_world,
+    rescaled,
+    ring,
+    river,
+    slippery_chain,
+    two_loops,
+    two_step,
+)
+from neuromod.tasks import Bandit, DelayChoice, Foraging, Ring, Task
 
 
 class Problem(NamedTuple):
@@ -51,7 +70,7 @@ def standard() -> Suite:
 
 
 @cache
-def held_out() -> Suite:
+def development() -> Suite:
     rooms = "...#... ....... ...#... #.###.# ...#... ....... ...#..G"
     tasks = {
         "long ring × 3 − 20": rescaled(ring(12, 20), 3, -20),
@@ -74,4 +93,27 @@ def held_out() -> Suite:
     return {name: Problem(task) for name, task in tasks.items()}
 
 
-SUITES = {"standard": standard, "held-out": held_out}
+@cache
+def held_out() -> Suite:
+    tasks = {
+        "noisy ring × 0.01 + 3": rescaled(ring(6, 9).replace(reward_noise=1), 0.01, 3),
+        "inventory": inventory(6),
+        "admission": admission(4),
+        "two loops": two_loops(),
+        "slippery chain": slippery_chain(5),
+        "near and far goals": grid("...g. ..... ..... ..... ....G", step=0, goal=5),
+        "winding maze": grid("..#.... ..#.##. .##..#. .....#G", slip=0.1),
+        "delay choice": DelayChoice(delays=(3, 6)),
+        "cued arms": cued_arms(4, seed=0),
+        "gamble": gamble(),
+        "rich bandit": _bandit([0.8, 0.8, 0.9, 0.8]),
+        "episodic Gaussian + 50": Bandit([0, 0.5, 1], 1, offset=50),
+        "random, dense × 7 − 40": rescaled(random_world(15, 2, 15, seed=11), 7, -40),
+        "random, noisy + 1": rescaled(random_world(8, 3, 4, seed=12, noisy=True), offset=1),
+        "random, sure × 0.05": rescaled(random_world(25, 3, 1, seed=13), 0.05),
+        "random, large × 1,000": rescaled(random_world(50, 4, 5, seed=14), 1_000),
+    }
+    return {name: Problem(task) for name, task in tasks.items()}
+
+
+SUITES = {"standard": standard, "development": development, "held-out": held_out}

@@ -37,15 +37,17 @@ def ring(states: int, large_reward: float) -> TabularMDP:
 
 
 def grid(drawing: str, step: float = -1, goal: float = 0, pit: float = -10, slip: float = 0) -> TabularMDP:
-    """Rows apart by spaces: # wall, . floor, G goal, X pit. The last two return to the start, at the top left."""
+    """Rows apart by spaces.
+
+    # is wall, . floor, G goal, g a fifth of one, X pit. The last three return to the start, at the top left."""
     cells = np.array([list(row) for row in drawing.split()])
 
     def outcomes(state: int, action: int) -> Iterable[tuple[float, int, float]]:
         for move, (down, right) in enumerate(_MOVES):
             row, column = divmod(state, cells.shape[1])
             reached = int(np.ravel_multi_index((row + down, column + right), cells.shape, mode="clip"))
-            ends = {"G": (0, goal), "X": (0, pit), "#": (state, step)}.get(cells.flat[reached], (reached, step))
-            yield slip / len(_MOVES) + (1 - slip) * (move == action), *ends
+            ends = {"G": (0, goal), "g": (0, goal / 5), "X": (0, pit), "#": (state, step)}
+            yield slip / len(_MOVES) + (1 - slip) * (move == action), *ends.get(cells.flat[reached], (reached, step))
 
     return tabulated(cells.size, len(_MOVES), outcomes)
 
@@ -92,6 +94,71 @@ def two_step() -> TabularMDP:
         return [(0.7, 1 + action, 0), (0.3, 2 - action, 0)]
 
     return tabulated(5, 2, outcomes)
+
+
+def inventory(room: int) -> TabularMDP:
+    """Each day, order up to three items at 1 each and a fee of 1. Up to three sell at 3, and keeping one costs 0.2."""
+
+    def outcomes(state: int, action: int) -> Iterable[tuple[float, int, float]]:
+        stock = min(state + action, room)
+        for demand in range(4):
+            sold = min(demand, stock)
+            yield 0.25, stock - sold, 3 * sold - action - (action > 0) - 0.2 * (stock - sold)
+
+    return tabulated(room + 1, 4, outcomes)
+
+
+def admission(servers: int) -> TabularMDP:
+    """Customers who pay 1, 2 or 8 are let in or turned away. The state is the free servers and the offer."""
+
+    def outcomes(state: int, action: int) -> Iterable[tuple[float, int, float]]:
+        free, offer = divmod(state, 3)
+        admitted = action if free else 0
+        for freed, following in np.ndindex(2, 3):
+            yield (
+                (0.65, 0.35)[freed] / 3,
+                3 * min(free - admitted + freed, servers) + following,
+                admitted * (1, 2, 8)[offer],
+            )
+
+    return tabulated(3 * (servers + 1), 2, outcomes)
+
+
+def two_loops() -> TabularMDP:
+    """One loop of five steps pays 1 whatever is done. The other pays 2, but a wrong action leaves it unpaid."""
+
+    def outcomes(state: int, action: int) -> Iterable[tuple[float, int, float]]:
+        if state in (1, 2, 3, 4):
+            return [(1, (state + 1) % 5, state == 4)]
+        return [(1, (state + 1) % 9 if state else 5, 2 * (state == 8))] if action else [(1, int(state == 0), 0)]
+
+    return tabulated(9, 2, outcomes)
+
+
+def slippery_chain(states: int) -> TabularMDP:
+    """Going back to the start pays 2, and staying at the far end 10. One action in five does the opposite."""
+
+    def outcomes(state: int, action: int) -> Iterable[tuple[float, int, float]]:
+        onward = 0.8 if action else 0.2
+        return [(onward, min(state + 1, states - 1), 10 * (state == states - 1)), (1 - onward, 0, 2)]
+
+    return tabulated(states, 2, outcomes)
+
+
+def cued_arms(cues: int, seed: int) -> TabularMDP:
+    """Each random cue has its own order of arms that pay with chances 0.2, 0.5 and 0.8. Odd states follow a win."""
+    chances = np.random.default_rng(seed).permuted(np.tile([0.2, 0.5, 0.8], (cues, 1)), axis=1)
+
+    def outcomes(state: int, action: int) -> Iterable[tuple[float, int, float]]:
+        chance = chances[state // 2, action]
+        return [((chance if won else 1 - chance) / cues, 2 * cue + won, won) for cue, won in np.ndindex(cues, 2)]
+
+    return tabulated(2 * cues, 3, outcomes)
+
+
+def gamble() -> TabularMDP:
+    """A sure 0.4, or one chance in five of 3."""
+    return tabulated(2, 2, lambda state, action: [(0.2, 1, 3), (0.8, 0, 0)] if action else [(1, 0, 0.4)])
 
 
 def random_world(states: int, actions: int, successors: int, seed: int, noisy: bool = False) -> TabularMDP:
