@@ -11,7 +11,7 @@ import pandas as pd
 import neuromod as nm
 from neuromod.papers.ring_conditions import SEVEN_CONDITIONS
 
-SEED, RUNS = 2_003, 200
+SEED, RUNS = 2_012, 200
 PAPER, ADAPTIVE = nm.load_circuit("schweighofer_doya"), nm.load_circuit("adaptive")
 
 
@@ -47,14 +47,14 @@ def other_tasks():
 
 def main(out):
     common = {"seed": SEED, "out": out, "announce": print, "formats": ["png", "pdf"]}
-    nm.compare([ADAPTIVE, PAPER], runs=RUNS, name="standard", **common)
-    nm.compare([ADAPTIVE, PAPER], runs=RUNS, name="held-out", suite="held-out", **common)
+    for suite in "standard", "held-out":
+        nm.compare([ADAPTIVE, PAPER], runs=RUNS, name=suite, suite=suite, **common)
+    nm.compare([ADAPTIVE, PAPER], runs=RUNS, name="development", suite="development", rivals=False, **common)
     ablations = {
         "adaptive": ADAPTIVE,
         "no perturbation learning": ADAPTIVE.replace(mu=0),
-        "no perturbations": ADAPTIVE.replace(nu=0),
+        "none, but a fixed curiosity of 3%": ADAPTIVE.replace(nu=0, most_curiosity=0.03),
         "no reward baseline": ADAPTIVE.replace(fixed="reward_baseline"),
-        "no optimism": ADAPTIVE.replace(optimism=0),
         "no habituation of β": ADAPTIVE.replace(tau_habit=1e30),
         "no rise of α with agreement": ADAPTIVE.replace(vigilance=0),
         "no return to rest": ADAPTIVE.replace(tau_leak=1e30),

@@ -1,7 +1,7 @@
 """The search that found the constants of `adaptive`, and the settings of its rivals.
 
     pip install cma
-    python examples/search_constants.py adaptive --keep reference nu hold tau_agreement
+    python examples/search_constants.py adaptive --keep reference tau_habit tau_agreement
     python examples/search_constants.py IDBD --generations 15 --candidates 12 --runs 2
 
 CMA-ES moves the logarithms of the parameters, and each generation is one sweep on new seeds. A circuit is tuned
@@ -19,7 +19,7 @@ import neuromod as nm
 from neuromod.studies import RIVALS, Problem, score, suites, worlds
 
 # Below this, a task's score counts against a circuit a second time, so that none is sacrificed to the mean.
-ENOUGH = 0.88
+ENOUGH = 0.92
 
 
 def varied_tasks(random):
@@ -97,9 +97,9 @@ def search(name, generations, candidates, runs, spread, seed, keep):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("name", help="a circuit, or a rival")
-    parser.add_argument("--generations", type=int, default=60)
+    parser.add_argument("--generations", type=int, default=80)
     parser.add_argument("--candidates", type=int, default=24)
-    parser.add_argument("--runs", type=int, default=4, help="for each candidate, task and start")
+    parser.add_argument("--runs", type=int, default=3, help="for each candidate, task and start")
     parser.add_argument("--spread", type=float, default=0.35, help="first standard deviation of the logarithms")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", nargs="*", default=[], help="parameters to leave as they are")

@@ -10,7 +10,7 @@ from neuromod.cli.options import Settings, check_writable, parse_settings, say
 
 
 def list_built_ins() -> None:
-    """List the built-in circuits, tasks, agents and reproducible figures."""
+    """List the built-in circuits, tasks, agents, interventions and reproducible figures."""
     from neuromod import agents, interventions, tasks
     from neuromod.circuit.library import built_in_circuits
     from neuromod.files import parse_toml

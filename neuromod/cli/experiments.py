@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from neuromod.cli.options import Settings, check_writable, parse_settings, say
+from neuromod.cli.options import Settings, Threads, check_writable, parse_settings, say
 from neuromod.errors import InputError, located
 from neuromod.files import remove_leftovers
 
@@ -15,7 +15,7 @@ def run(
     out: Annotated[Path | None, typer.Option(help="The result: NetCDF (.nc), or tidy CSV (.csv).")] = None,
     settings: Settings = None,
     csv: Annotated[Path | None, typer.Option(help="Also write tidy CSV here.")] = None,
-    threads: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
+    threads: Threads = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
     ] = None,
