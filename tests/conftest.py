@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -11,6 +12,9 @@ ROOT = Path(__file__).parent.parent
 # Tests share compiled code with each other and with later test runs, but never touch the user's cache.
 os.environ["NEUROMOD_CACHE"] = str(ROOT / ".pytest_cache" / "neuromod")
 os.environ["MPLBACKEND"] = "agg"
+
+# Most of the time goes to compiling, which makes many objects and little garbage.
+gc.set_threshold(200_000)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)

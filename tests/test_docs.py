@@ -1,5 +1,6 @@
 """The examples in the docs run, and their tables are those of the gallery."""
 
+import json
 import re
 import runpy
 import shlex
@@ -31,3 +32,11 @@ def test_links_lead_somewhere_and_tables_are_current(page):
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / target).exists(), target
     assert runpy.run_path(str(ROOT / "docs" / "tables.py"))["refreshed"](text) == text, "run docs/tables.py"
+
+
+def test_the_notebook_runs_and_has_been_executed():
+    cells = json.loads((ROOT / "examples" / "tour.ipynb").read_text("utf-8"))["cells"]
+    namespace = {}
+    for cell in (cell for cell in cells if cell["cell_type"] == "code"):
+        assert cell["outputs"]
+        exec("".join(line for line in cell["source"] if not line.startswith("%")), namespace)

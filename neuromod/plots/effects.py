@@ -1,6 +1,7 @@
 """Figures of the virtual lab: dose and response, curves by lag or delay, and power."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
@@ -25,9 +26,10 @@ def draw_effects(axes: Axes, effects: xr.Dataset, **line: object) -> None:
     """An `effect` along one dimension, with a star where it is significant after correction."""
     draw_points(axes, effects.rename(difference="mean"), **line)
     dose = effects[effects["difference"].dims[0]]
-    for x, top, p in zip(dose.values, effects["high"].values, effects["p_holm"].values, strict=True):
+    for x, low, high, p in zip(dose.values, *(effects[name].values for name in ("low", "high", "p_holm")), strict=True):
         if p < 0.05 and dose.dtype.kind in "iuf":
-            axes.annotate("*", (x, top), ha="center", color=line.get("color"))
+            place: Any = {"xy": (x, high), "xytext": (0, -1)} if low > 0 else {"xy": (x, low), "xytext": (0, -9)}
+            axes.annotate("*", **place, textcoords="offset points", ha="center", color=line.get("color"))
     axes.margins(y=0.1)
 
 

@@ -51,6 +51,7 @@ def draw_points(axes: Axes, summary: xr.Dataset, **line: Any) -> None:
     elif x.min() == 0 and spans_decades(positive := x.values[x.values > 0]):
         axes.set_xscale("symlog", linthresh=positive.min(), linscale=0.5)
         # The usual ticks of this scale crowd around zero.
+        axes.set_xticks([], minor=True)
         axes.set_xticks(ticks := np.sort(x.values)[:: -(-x.size // _MOST_TICKS)], [f"{tick:.3g}" for tick in ticks])
 
 
