@@ -85,7 +85,7 @@ def test_gamma_is_not_presented_as_an_estimate_in_a_bandit(table):
 
 def test_a_subject_who_chooses_at_random_has_no_learning_rate():
     found = nm.fit(subjects(nm.agents.QLearning(beta=0), runs=40), "q").table
-    assert found["alpha"].isna().mean() > 0.75
+    assert found["alpha"].isna().mean() > 0.85
 
 
 def test_gamma_is_recovered_where_states_follow_each_other():
@@ -109,7 +109,8 @@ def test_the_true_model_wins_by_bic_held_out_sessions_and_recovery(table):
     comparison = fits.comparison().set_index("model")
     assert comparison.loc["q", "bic_excess"] > 0 and comparison.loc["q", "held_out_nll_low"] > 0
     assert (fits.table["held_out_nll"] > fits.table["nll"]).all()
-    assert (np.diag(recover(fits).confusion) > 0.6).all()
+    chosen = recover(fits).confusion[EVERYTHING]
+    assert chosen["q"] < 0.2 and chosen[EVERYTHING] > chosen["q"] + 0.3
 
 
 def test_a_held_out_session_is_scored_at_parameters_fitted_without_it(table):

@@ -58,7 +58,7 @@ def test_sarsa_perseveres_on_its_latest_choice_and_forgets_towards_the_starting_
     agent = Sarsa(alpha=0.5, beta=1, gamma=0, initial_value=2, forgetting=0.25, perseveration=1.5)
     names = ["action", "choice_probability", "action_values"]
     result = nm.simulate(nm.tasks.Bandit([1, 1], continuing=True), agent, steps=40, record=names).isel(run=0)
-    actions, chances, values = (result[name].values for name in names)
+    actions, chances, values = (result[name].squeeze().values for name in names)
     for step in range(2, 40):
         last, action = int(actions[step - 1]), int(actions[step])
         assert chances[step] == pytest.approx(softmax(values[step - 1] + 1.5 * np.eye(2)[last])[action])

@@ -31,8 +31,12 @@ def _each_distinct(column: pd.Series, meanings: Any) -> pd.Series:
     codes, cells = pd.factorize(column)
     texts = [_text(cell) for cell in cells]
     meant = iter(meanings([text for text in texts if text is not None]))
-    values = np.array([*(None if text is None else next(meant) for text in texts), None], object)
-    return pd.Series(values[codes], column.index, object, column.name)
+    values = pd.Series(
+        [None if text is None else next(meant) for text in texts] + [None] * (codes < 0).any().item(), dtype=object
+    )
+    # Whole numbers are quicker to group, but would turn into floats beside an empty cell.
+    values = values.astype(int) if values.map(type).eq(int).all() and values.abs().lt(2**62).all() else values
+    return values.iloc[codes].set_axis(column.index).rename(column.name)
 
 
 def _whole(number: float) -> float:

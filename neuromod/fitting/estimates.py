@@ -1,5 +1,7 @@
 """One model's fit to one sequence of trials."""
 
+import threading
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,46 +24,56 @@ class Method(NamedTuple):
     seed: int
 
 
-def _cost(space: Space, likelihood: Exact | ParticleFilter) -> Cost:
-    return lambda points: np.fmin(likelihood.nll(points) - space.log_prior(points), _WORST)
+class Estimator:
+    """Fits one model to any sequence, from any thread."""
 
+    def __init__(self, space: Space, method: Method) -> None:
+        self.space, self.method = space, method
+        self._noisy = bool(space.model.circuit.model.noise)
+        self._this_thread = threading.local()
 
-def _best(space: Space, trials: Trials, method: Method) -> tuple[Points, Exact | ParticleFilter]:
-    noisy = bool(space.model.circuit.model.noise)
-    likelihood = ParticleFilter(space, trials, method.particles, method.seed) if noisy else Exact(space, trials)
-    return minimise(_cost(space, likelihood), space.starts, noisy), likelihood
+    def _cost(self, trials: Trials) -> Cost:
+        """It holds until this thread next asks for one."""
+        space, own = self.space, self._this_thread
+        if self._noisy:
+            nll = ParticleFilter(space, trials, self.method.particles, self.method.seed).nll
+        else:
+            own.exact = own.exact.use(trials) if hasattr(own, "exact") else Exact(space, trials)
+            nll = own.exact.nll
+        return lambda points: np.fmin(nll(points) - space.log_prior(points), _WORST)
 
+    def _held_out_nll(self, trials: Trials) -> float:
+        """Of every session, at the parameters fitted without its fold."""
+        folds = np.arange(trials.sessions[-1] + 1) % self.method.folds
+        if len(folds) < 2:
+            return np.nan
+        test, total = ParticleFilter(self.space, trials, _REPEATS * self.method.particles, self.method.seed + 1), 0.0
+        for fold in np.unique(folds):
+            best = minimise(self._cost(trials[folds[trials.sessions] != fold]), self.space.starts, self._noisy)[0]
+            total += test.nll_by_session(best)[folds == fold].sum()
+        return total
 
-def _held_out_nll(space: Space, trials: Trials, method: Method) -> float:
-    """Of every session, at the parameters fitted without its fold."""
-    folds = np.arange(trials.sessions[-1] + 1) % method.folds
-    if len(folds) < 2:
-        return np.nan
-    test, total = ParticleFilter(space, trials, _REPEATS * method.particles, method.seed + 1), 0.0
-    for fold in np.unique(folds):
-        (point, *_), _ = _best(space, trials[folds[trials.sessions] != fold], method)
-        total += test.nll_by_session(point)[folds == fold].sum()
-    return total
-
-
-def estimate(space: Space, trials: Trials, method: Method) -> tuple[Points, dict[str, Any]]:
-    """The best point, and its row of the table of fits."""
-    plausible, likelihood = _best(space, trials, method)
-    point, noisy = plausible[0], isinstance(likelihood, ParticleFilter)
-    nll, noise = likelihood.nll(point[None])[0], 0.0
-    if noisy:
+    def _nll(self, trials: Trials, cost: Cost, best: Points) -> tuple[float, float]:
+        """With its standard error."""
+        if not self._noisy:
+            return (cost(best[None]) + self.space.log_prior(best[None]))[0], 0.0
         # The search has profited from the luck of its own particles, so the figure comes from new ones.
-        seeds = method.seed + 1 + np.arange(_REPEATS)
-        again = np.array([ParticleFilter(space, trials, method.particles, seed).nll(point[None])[0] for seed in seeds])
-        nll, noise = np.log(_REPEATS) - special.logsumexp(-again), again.std(ddof=1) / np.sqrt(_REPEATS)
-    margin = margins(_cost(space, likelihood), point, noisy)
-    row = {"nll": nll, "nll_se": noise, "bic": 2 * nll + np.isfinite(margin).sum() * np.log(len(trials))}
-    if method.folds:
-        row["held_out_nll"] = _held_out_nll(space, trials, method)
-    # Curvature is local, and misses a ridge or a second optimum.
-    lowest, highest = np.minimum(point - margin, plausible.min(0)).clip(0), np.maximum(point + margin, plausible.max(0))
-    identified = highest.clip(max=1) - lowest < _MOST_OF_THE_RANGE
-    ends = np.where(identified, space.values(np.clip([point, lowest, highest], 0, 1)), np.nan)
-    for name, (value, low, high) in zip(space.model.columns, ends.T, strict=True):
-        row |= {name: value, f"{name}_low": low, f"{name}_high": high}
-    return point, row | {"unidentified": " ".join(np.array(space.model.columns)[~identified])}
+        seeds = self.method.seed + 1 + np.arange(_REPEATS)
+        again = np.array([ParticleFilter(self.space, trials, self.method.particles, s).nll(best[None]) for s in seeds])
+        return np.log(_REPEATS) - special.logsumexp(-again), again.std(ddof=1) / np.sqrt(_REPEATS)
+
+    def estimate(self, trials: Trials) -> tuple[Points, dict[str, Any]]:
+        """The best point, and its row of the table of fits."""
+        cost, names = self._cost(trials), self.space.model.columns
+        best = (plausible := minimise(cost, self.space.starts, self._noisy))[0]
+        (nll, error), margin = self._nll(trials, cost, best), margins(cost, best, self._noisy)
+        row = {"nll": nll, "nll_se": error, "bic": 2 * nll + np.isfinite(margin).sum() * np.log(len(trials))}
+        if self.method.folds:
+            row["held_out_nll"] = self._held_out_nll(trials)
+        # Curvature is local, and misses a ridge or a second optimum.
+        region = np.vstack([plausible, best - margin, best + margin]).clip(0, 1)
+        identified = np.ptp(region, axis=0) < _MOST_OF_THE_RANGE
+        ends = np.where(identified, self.space.values(np.array([best, region.min(0), region.max(0)])), np.nan)
+        for name, (value, low, high) in zip(names, ends.T, strict=True):
+            row |= {name: value, f"{name}_low": low, f"{name}_high": high}
+        return best, row | {"unidentified": " ".join(compress(names, ~identified))}

@@ -14,7 +14,7 @@ from neuromod.engine import variables
 from neuromod.engine.batch import available_threads, in_threads
 from neuromod.errors import InputError, unknown
 from neuromod.fitting.choices import ChoiceData, Columns, Trials, read_choices
-from neuromod.fitting.estimates import Method, estimate
+from neuromod.fitting.estimates import Estimator, Method
 from neuromod.fitting.likelihood import ParticleFilter
 from neuromod.fitting.models import Model, model_named
 from neuromod.fitting.space import Space
@@ -79,13 +79,11 @@ class Fits:
         # The optimiser's matrices are tiny, and BLAS would spend most of the time waking its threads for them.
         with threadpool_limits(1, "blas"), progress_bar("Fitting", len(models) * len(data.sequences)) as advance:
             for name, space in self.spaces.items():
-
-                def fitted(trials: Trials, space: Space = space) -> Any:
-                    found = estimate(space, trials, method)
+                found = []
+                for fitted in in_threads(Estimator(space, method).estimate, data.sequences, threads, Event()):
+                    found.append(fitted)
                     advance(1)
-                    return found
-
-                self.points[name], rows = zip(*in_threads(fitted, data.sequences, threads, Event()), strict=True)
+                self.points[name], rows = zip(*found, strict=True)
                 counts = {"model": name, "trials": [*map(len, data.sequences)], "missed": data.missed}
                 tables.append(_beside(data.keys, pd.DataFrame(counts).join(pd.DataFrame(rows))))
         table = pd.concat(tables, ignore_index=True)

@@ -1,7 +1,7 @@
 """The likelihood of one sequence of trials: exact, or by a particle filter where a circuit has noise."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from neuromod.engine import loop
 from neuromod.engine.block import Block
 from neuromod.fitting.choices import Trials
+from neuromod.fitting.replay import trial_tables
 from neuromod.fitting.space import Points, Space
 from neuromod.kernels.layout import LANES
 
@@ -25,19 +26,31 @@ class _Reusable:
         self.log_likelihood = block.memory[_LOG_LIKELIHOOD]
 
     def start(self, points: Points, trials: int = 0) -> None:
+        """Begin again, and take some trials without recording them."""
         self.memory.words[:], self.block.step = self._first_words, 0
         self.space.write(self.block, points)
-        self.block.step = self.block.take(loop.START | loop.WHOLE_STEP, trials)
+        self.block.step = self.block.take(loop.START | loop.WHOLE_STEP & ~loop.RECORD, trials)
+
+    def set_tables(self, tables: dict[str, NDArray[Any]]) -> None:
+        self.memory.words[:], self.memory.lanes = self._first_words, len(self.log_likelihood)
+        for path, table in tables.items():
+            self.memory.set_table(path, slice(0, self.memory.lanes), table)
+        self._first_words[:] = self.memory.words
 
     def run_until(self, trial: int) -> None:
         self.block.step = self.block.steps_until(trial)
 
 
 class Exact:
-    """Each run of a block is a different point."""
+    """Each run of a block is a different point. `use` turns to other trials, which is quicker than a new block."""
 
     def __init__(self, space: Space, trials: Trials) -> None:
         self._runs, self._count = _Reusable(space, space.setup(trials).block(range(LANES), 0)), len(trials)
+
+    def use(self, trials: Trials) -> Self:
+        self._runs.set_tables(trial_tables(trials))
+        self._count = len(trials)
+        return self
 
     def nll(self, points: Points) -> NDArray[np.float64]:
         found = np.empty(len(points))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import permutations, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +58,14 @@ def _crawl(cost: Cost, start: Points) -> tuple[float, Points]:
     return found.fun, found.x
 
 
+@cache
+def _edges(size: int) -> Points:
+    """Each way to put one coordinate at 0 and another at either end; the rest are NaN."""
+    axes = np.eye(size, dtype=bool)
+    choices = product(permutations(axes, 2), (0, 1))
+    return np.array([np.select(pair, [0, end], np.nan) for pair, end in choices]).reshape(-1, size)
+
+
 def minimise(cost: Cost, starts: Points, noisy: bool) -> Points:
     """Screen all the starts, then go downhill from the best, and from other good ones that lie well apart.
 
@@ -71,21 +80,25 @@ def minimise(cost: Cost, starts: Points, noisy: bool) -> Points:
         costs[np.minimum(abs(starts - start).max(1), abs(starts - end).max(1)) < _APART] = np.inf
         if costs.min() > reached.min() + _HOPELESS:
             break
-    return points[np.argsort(reached)[: (reached <= reached.min() + _Z**2 / 2).sum()]]
+    # One parameter at zero can leave another with no effect, as β does α.
+    edges = np.where(np.isnan(edges := _edges(len(start))), points[reached.argmin()], edges)
+    points, reached = np.vstack([points, edges]), np.append(reached, cost(edges))
+    return points[np.argsort(reached, kind="stable")[: (reached <= reached.min() + _Z**2 / 2).sum()]]
 
 
 @cache
-def _stencil(size: int) -> Points:
-    """The four corners around each pair of axes, by (corner, axis, axis, coordinate)."""
+def _stencil(size: int) -> tuple[Points, NDArray[np.intp]]:
+    """The corners of a square in each pair of axes, and which of them is at each (corner, axis, axis)."""
     axes = np.eye(size)
-    return np.array([a * axes[:, None] + b * axes[None] for a, b in ((1, 1), (1, -1), (-1, 1), (-1, -1))]) / 2
+    corners = np.array([a * axes[:, None] + b * axes[None] for a, b in product((0.5, -0.5), repeat=2)])
+    distinct, where = np.unique(corners.reshape(-1, size), axis=0, return_inverse=True)
+    return distinct, where.reshape(corners.shape[:-1])
 
 
 def margins(cost: Cost, point: Points, noisy: bool) -> Points:
     """Half the 95% interval of each coordinate, from the curvature: infinite for one that has no effect."""
-    step, stencil = _STEP[noisy], _stencil(len(point))
-    distinct, where = np.unique(stencil.reshape(-1, len(point)), axis=0, return_inverse=True)
-    corners = cost(point.clip(step, 1 - step) + step * distinct)[where].reshape(stencil.shape[:-1])
+    step, (distinct, where) = _STEP[noisy], _stencil(len(point))
+    corners = cost(point.clip(step, 1 - step) + step * distinct)[where]
     curvature = ((corners[0] - corners[1]) - (corners[2] - corners[3])) / step**2
     # At a bound the cost also rises by its slope, which narrows the interval as this much curvature would.
     slope = (corners[0] - corners[3]).diagonal() / (2 * step)

@@ -21,6 +21,16 @@ from neuromod.tasks.base import Outcome, Task
 _NEIGHBOURS = 5
 
 
+def trial_tables(trials: Trials) -> dict[str, NDArray[Any]]:
+    """All that a replay holds of the data, by its path in a run's state."""
+    task = {"task.shown": np.append(trials.states, 0), "task.rewards": trials.rewards, "task.ends": trials.session_ends}
+    return {path: shared(table) for path, table in (task | {"policy.choices": trials.choices}).items()}
+
+
+def _tables_of(owner: str, trials: Trials) -> dict[str, NDArray[Any]]:
+    return {path.partition(".")[2]: table for path, table in trial_tables(trials).items() if path.startswith(owner)}
+
+
 class Recorded(Task):
     """Shows the recorded states and pays the recorded rewards. Each trial terminates, unless `continuing`."""
 
@@ -32,9 +42,7 @@ class Recorded(Task):
     continuing: bool
 
     def state(self) -> dict[str, Any]:
-        trials = self.trials
-        tables = {"shown": np.append(trials.states, 0), "rewards": trials.rewards, "ends": trials.session_ends}
-        return {"trial": 0, "session_over": False} | {name: shared(table) for name, table in tables.items()}
+        return {"trial": 0, "session_over": False} | _tables_of("task", self.trials)
 
     @kernel
     def reset(self) -> int:
@@ -129,7 +137,7 @@ class Replay(Setup):
         fields = super().struct.values
         fields = fields | {"fresh_agent": fields["agent"]}
         if not isinstance(self.task, Imitated):
-            forcing = {"choices": shared(self.task.trials.choices), "trial": 0, "gap": 0.0, "log_likelihood": 0.0}
+            forcing = _tables_of("policy", self.task.trials) | {"trial": 0, "gap": 0.0, "log_likelihood": 0.0}
             fields["policy"] = Struct(Forced, **fields["policy"].values, **forcing)
         return Struct(WaitingSessionLoop if self.agent.waits_for_next_action else SessionLoop, **fields)
 

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from io import StringIO
+from itertools import product
 
 import pandas as pd
 
@@ -33,7 +34,8 @@ def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str]:
         # A title may name the columns too, but then no numbers follow it.
         return found, bool(re.search(r"\d", following)), 0 if found else sum(map(bool, cells)) * (separator != " ")
 
-    return max(((number, separator) for number in range(len(lines)) for separator in _SEPARATORS), key=merit)
+    likely = [number for number, line in enumerate(lines) if any(folded(name) in folded(line) for name in wanted)]
+    return max(product(likely or range(len(lines)), _SEPARATORS), key=merit)
 
 
 def _find_first_row(lines: list[str], names: Sequence[str]) -> tuple[int, str]:
@@ -55,9 +57,9 @@ def parse_table(text: str, wanted: Sequence[str], names: Sequence[str] | None = 
     first += not names
     # Blank lines stand in for those skipped, so that the parser counts lines as an editor does.
     body = StringIO("\n" * (first + 1) + text[sum(len(line) + 1 for line in lines[:first]) :])
-    options = {"keep_default_na": False, "skip_blank_lines": False, "skipinitialspace": True, "index_col": False}
+    options = {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": True, "index_col": False}
     try:
-        table = pd.read_csv(body, sep=separator, names=range(len(header) + 1), dtype=object, **options).fillna("")
+        table = pd.read_csv(body, sep=separator, names=range(len(header) + 1), dtype="category", **options)
     except pd.errors.ParserError as error:
         if not (line := re.search(r"in line (\d+)", str(error))):
             raise InputError("a quotation mark is never closed") from None
