@@ -58,7 +58,7 @@ def entry(name, thing):
     """A signature without its annotations, and the docstring."""
     if inspect.isclass(thing) and issubclass(thing, Exception):
         return f"### `{name}`\n\n{inspect.getdoc(thing)}"
-    signature = inspect.signature(thing.__init__ if inspect.isclass(thing) else thing)
+    signature = inspect.signature(thing.__init__ if inspect.isclass(thing) and not issubclass(thing, tuple) else thing)
     parameters = [each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"]
     call = re.sub(r"<function \S+ at \w+>|<factory>", "…", str(inspect.Signature(parameters)))
     return f"### `{name}`\n\n`{name.rpartition('.')[2]}{call}`\n\n{inspect.getdoc(thing)}"

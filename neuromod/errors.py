@@ -5,13 +5,17 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 from reprlib import repr as abbreviated
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
 _MOST_LISTED = 24
 _MOST_PROBLEMS = 3
+
+
+ONE_VARIABLE = "one variable, such as result['reward']"
+WHOLE_RESULT = "a whole result, as `simulate` gives"
 
 
 class InputError(ValueError):
@@ -35,6 +39,17 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
         hint = "there are none to choose from"
     shown = repr(name) if isinstance(name, str) and len(name) < 200 else abbreviated(name)
     return InputError(f"unknown {kind} {shown}; {hint}")
+
+
+def expect(value: object, kind: type | tuple[type, ...], wanted: str) -> None:
+    """Refuse an argument of the wrong kind; `wanted` describes the right one."""
+    if not isinstance(value, kind):
+        raise InputError(f"expected {wanted}, got a {type(value).__name__}")
+
+
+def listed(given: Any) -> list[Any]:
+    """One thing or several, as a list. Text is one thing."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def require(module: str, extra: str) -> None:

@@ -107,7 +107,7 @@ def test_bad_files_name_the_cause(read, text, options, message):
 )
 def test_a_code_for_a_miss_is_never_taken_silently_for_an_action(usual, code, count):
     table = column(usual * 50 + [code] * count)
-    with pytest.raises(nm.InputError, match=f"--missed={code}"):
+    with pytest.raises(nm.InputError, match=f"missed={code}"):
         read_choices(table)
     declared = read_choices(table, missed=str(code))
     assert (declared.actions, declared.missed) == (2, [count])

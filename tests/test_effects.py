@@ -53,6 +53,11 @@ def test_the_power_curve_agrees_with_repeated_experiments():
     assert nm.plots.power(curve).axes[0].get_xlabel() == "Animals in each group"
 
 
+def test_power_finds_the_treatment_beside_the_control_in_a_sweep():
+    values = by_run([[1, 2, 3, 4], [2, 4, 5, 9]]).assign_coords(dose=[0, 1])
+    assert nm.power_curve(values, {"dose": 0}, animals=[4]).equals(nm.power_curve(values[1], values[0], animals=[4]))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -107,7 +107,7 @@ def test_a_prior_pulls_the_estimate_and_a_starting_value_can_be_free(table):
 def test_the_true_model_wins_by_bic_held_out_sessions_and_recovery(table):
     fits = nm.fit(table, ["q", EVERYTHING], folds=3)
     comparison = fits.comparison().set_index("model")
-    assert comparison.loc["q", "bic_excess"] > 0 and comparison.loc["q", "held_out_nll_low"] > 0
+    assert comparison.loc["q", "bic_excess"] > 0 and comparison.loc["q", "held_out_nll_excess_low"] > 0
     assert (fits.table["held_out_nll"] > fits.table["nll"]).all()
     chosen = recover(fits).confusion[EVERYTHING]
     assert chosen["q"] < 0.2 and chosen[EVERYTHING] > chosen["q"] + 0.3
@@ -186,7 +186,7 @@ def test_the_command_writes_fits_figures_and_regressors(table, command, tmp_path
         (lambda: Model(free={"alpha": (0, 2)}), "alpha"),
         (lambda: Model(free={"alpha": (1, 0)}), "bounds of agent.alpha"),
         (lambda: Model(free={"alhpa": (0, 1)}), "did you mean 'alpha'"),
-        (lambda: Model(priors={"gamma": stats.norm()}), "free parameter"),
+        (lambda: Model(priors={"gamma": stats.norm()}), "is not free"),
         (lambda: Model(nm.agents.ValueGradient(), free=["gamma"]), "continuous"),
     ],
 )

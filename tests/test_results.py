@@ -81,7 +81,7 @@ def test_csv_text_cannot_become_a_formula(tmp_path):
 def test_files_that_are_not_results_are_refused(tmp_path):
     nm.save(result := ring(), good := tmp_path / "good.nc")
     (tmp_path / "cut.nc").write_bytes(good.read_bytes()[:2_000])
-    nm.save(result.drop_attrs(), tmp_path / "other.nc")
+    result.drop_attrs().to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
     nm.save(result.assign_attrs(format_version=99), tmp_path / "future.nc")
     causes = {"cut": "damaged", "other": "not a neuromod result", "future": "format version 99", "none": "no such"}
     for name, cause in causes.items():

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from reprlib import Repr
@@ -43,7 +44,8 @@ def parse(text: str) -> ast.expr:
     try:
         tree = ast.parse(" ".join(text.split()), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(f"{quoted(text)} is not an arithmetic expression") from None
+        hint = "; multiply by a unit, as in 30*second" * bool(re.search(r"\d\s*[A-Za-z]+\s*$", text))
+        raise InputError(f"{quoted(text)} is not an arithmetic expression{hint}") from None
     _check(tree, text, depth=0, power=1.0)
     return tree
 

@@ -77,6 +77,8 @@ class _Flattener:
                 return name
             if name == "xi" or name.startswith("xi_"):
                 raise InputError("xi is not supported; declare noise, which can be held for just one step")
+            if "." in name and not any("." in known for known in scope):
+                raise InputError(f"{name} is out of reach here; project it to an input, declared as `x : unit`")
             raise InputError(f"in {quoted(text)}: {unknown('name', name, [*scope, 'second', 'Hz'])}")
 
         parse(text)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from neuromod.errors import invalid
+from neuromod.errors import InputError, invalid
 from neuromod.files import parse_toml
 
 FORMAT_VERSION = 1
@@ -128,8 +128,10 @@ class CircuitFile(_Table):
 
 
 def parse_file(text: str) -> CircuitFile:
+    if "task" in (table := parse_toml(text)):
+        raise InputError("this is an experiment file; expected a circuit file")
     try:
-        return CircuitFile.model_validate(parse_toml(text))
+        return CircuitFile.model_validate(table)
     except ValidationError as error:
         keys = [field.alias or name for table in _tables(_Table) for name, field in table.model_fields.items()]
         raise invalid(error, list(dict.fromkeys(keys))) from None

@@ -90,7 +90,9 @@ def _write_tables(file: Path, table: Path, overwrite: bool) -> None:
 def plot(
     result: Annotated[Path, typer.Argument(help="A result file (.nc).")],
     out: Annotated[Path, typer.Option(help="The figure: .png, .pdf or .svg.")],
-    variables: Annotated[list[str] | None, typer.Option("--variable", help="What to show; may be repeated.")] = None,
+    variables: Annotated[
+        list[str] | None, typer.Option("--variable", help="What to show; time courses may be several.")
+    ] = None,
 ) -> None:
     """Draw a saved result."""
     from neuromod import plots

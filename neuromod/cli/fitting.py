@@ -48,6 +48,7 @@ def fit(
 ) -> None:
     """Fit models to recorded choices, and compare them."""
     from neuromod import fitting
+    from neuromod.fitting.estimates import NOISIEST
     from neuromod.lab.results import write_table
 
     check_writable(out, is_folder=True)
@@ -61,14 +62,25 @@ def fit(
     options = {role: columns and [name for name in columns if name] for role, columns in options.items()}
     options |= {"actions": _split(actions), "names": _split(names), "missed": _split(",".join(missed or ())) or ()}
     options |= {"continuing": continuing, "folds": folds, "particles": particles, "seed": seed, "threads": threads}
-    fits = fitting.fit(data, models, choice=choice, reward=reward, **options)
+    try:
+        fits = fitting.fit(data, models, choice=choice, reward=reward, **options)
+    except InputError as error:
+        raise InputError(re.sub(r"(give|not,) (missed|actions|names)\b", r"\1 --\2", str(error))) from None
     for path in earlier:
         path.unlink()
     write_table(fits.table, out / "fits.csv")
     typer.echo(fits)
-    if open_cases := (fits.table["unidentified"] != "").sum():
-        say(f"In {open_cases:,} fit(s) the data leave a parameter open; it is blank, and named under `unidentified`.")
-    write_table(fits.regressors(), out / "regressors.csv", digits=8)
+    for cases, meaning in (
+        (
+            fits.table["unidentified"] != "",
+            "the data leave a parameter open; it is blank, and named under unidentified",
+        ),
+        (fits.table["at_bound"] != "", "a parameter is at an end of its range, and named under at_bound"),
+        (fits.table["nll_se"] > NOISIEST, "the particle filter is too noisy for intervals; raise --particles"),
+    ):
+        if cases.any():
+            say(f"In {cases.sum():,} fit(s) {meaning}.")
+    write_table(fits.regressors(), out / "regressors.csv")
 
     from neuromod.plots import fits as plots
 
@@ -86,6 +98,8 @@ def _split(text: str | None) -> list[str] | None:
 
 def _adjusted(model: "Model", free: list[str] | None, settings: list[str] | None, priors: list[str] | None) -> "Model":
     bounds: dict[str, Any] = {key.strip(): span.split(":") if span else None for key, _, span in _pairs(free)}
+    for key in (key for key, span in bounds.items() if span and len(span) != 2):
+        raise InputError(f"--free {key}: expected KEY or KEY=LOW:HIGH, such as beta=0:20")
     chosen = {key.strip(): _prior(text) for key, _, text in _pairs(priors)}
     with located(model.name):
         return model.freeing(bounds).fixing(parse_settings(settings)).replace(priors=chosen)

@@ -23,7 +23,10 @@ def reproduce(
 
 
 def predict(
-    names: Annotated[list[str] | None, typer.Argument(help="Only these items, such as prediction_1.")] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(help="Only these: prediction_1 to 3, lesions, dose_response, compensation, or a finding."),
+    ] = None,
     circuit: Annotated[str, typer.Option(help="A built-in circuit's name, or a circuit file.")] = "schweighofer_doya",
     out: Folder = Path("predictions"),
     settings: Settings = None,

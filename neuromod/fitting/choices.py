@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from neuromod.errors import InputError, located, unknown
+from neuromod.errors import InputError, listed, located, unknown
 from neuromod.files import read_text
 from neuromod.fitting import cells
 from neuromod.fitting.text_tables import folded, parse_table
@@ -81,7 +81,7 @@ def read_choices(
 ) -> ChoiceData:
     """The keywords are those of `fit`."""
     given = {"subject": subject, "session": session, "by": by, "state": state, "choice": choice, "reward": reward}
-    roles = {role: _listed(columns) for role, columns in given.items() if columns is not None}
+    roles = {role: listed(columns) for role, columns in given.items() if columns is not None}
     if not isinstance(source, pd.DataFrame | str | PathLike):
         raise InputError(f"expected a DataFrame or the path of a CSV or TSV file, got a {type(source).__name__}")
     text = None if isinstance(source, pd.DataFrame) else read_text(source, MOST_CHARACTERS)
@@ -91,12 +91,9 @@ def read_choices(
         # Pooling subjects or sessions that the file tells apart would be a silent mistake.
         unclaimed = set(map(folded, raw.columns)) - set(map(folded, wanted))
         roles = {role: [role] * (role in unclaimed and role != "by") for role in given} | roles
-        table = _cleaned(raw, roles, _listed(missed))
+        table = _cleaned(raw, roles, listed(missed))
+        _check_one_run_each(raw, table, roles)
         return _split(table, roles, actions, continuing)
-
-
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple | set | np.ndarray) else [given]
 
 
 def _numbered(frame: Any) -> pd.DataFrame:
@@ -111,9 +108,9 @@ def _column(raw: pd.DataFrame, name: str) -> pd.Series:
     if len(found) > 1:
         raise InputError(f"{len(found)} columns are called {name!r}")
     if not found:
-        listed = ", ".join(str(column)[:30] for column in raw.columns[:40])
+        shown = ", ".join(str(column)[:30] for column in raw.columns[:40])
         no_header = any(isinstance(cells.action(column), int | float) for column in raw.columns)
-        raise InputError(f"no column {name!r}; found {listed}" + " (for a file with no header, give names)" * no_header)
+        raise InputError(f"no column {name!r}; found {shown}" + " (for a file with no header, give names)" * no_header)
     return raw.iloc[:, found[0]].rename(name)
 
 
@@ -126,7 +123,7 @@ def _cleaned(raw: pd.DataFrame, roles: dict[str, list[str]], missed: list[Any]) 
     table = pd.DataFrame({name: cells.names(_column(raw, name)) for name in labels}, raw.index)
     table[choice] = cells.actions(_column(raw, choice))
     rewards = _column(raw, reward)
-    table = table[table.notna().any(axis=1) | (rewards.notna() & (rewards != ""))].copy()
+    table = table[(raw.notna() & (raw != "")).any(axis=1)].copy()
     made = table[choice].notna() & ~table[choice].isin([cells.action(code) for code in missed])
     table[reward] = cells.numbers(rewards[made.index[made]], raw.attrs.get("decimal_comma", False))
     table[choice] = table[choice].where(made := made & table[reward].notna())
@@ -136,6 +133,15 @@ def _cleaned(raw: pd.DataFrame, roles: dict[str, list[str]], missed: list[Any]) 
     if not made.any():
         raise InputError(f"no row has both a {choice} and a {reward}")
     return table
+
+
+def _check_one_run_each(raw: pd.DataFrame, table: pd.DataFrame, roles: dict[str, list[str]]) -> None:
+    """A table of simulated trials holds many runs, and maybe a sweep, which must not be joined end to end."""
+    if list(raw.columns).count("run") == list(raw.columns).count("trial") == 1:
+        keys = table[list(dict.fromkeys(roles["subject"] + roles["by"] + roles["session"]))]
+        for row in table.index[pd.concat([keys, raw["trial"][table.index]], axis=1).duplicated()][:1]:
+            candidates = ", ".join(map(str, raw.columns[: list(raw.columns).index("trial")])) or "run"
+            raise InputError(f"row {row}: its trial comes twice; name subject, by or session from {candidates}")
 
 
 def _groups(table: pd.DataFrame, columns: list[str]) -> NDArray[np.int64]:
@@ -151,20 +157,20 @@ def _action_numbers(chosen: pd.Series, states: NDArray[Any], declared: Sequence[
         for row, label in chosen[~chosen.isin(labels)].iloc[:1].items():
             raise InputError(f"row {row}: {unknown('action', label, map(str, labels))} (or give it as missed)")
     if not 2 <= len(labels) <= MOST_ACTIONS:
-        raise InputError(f"{chosen.name} has {len(labels):,} label(s); expected 2 to {MOST_ACTIONS:,} actions")
+        raise InputError(f"{chosen.name} has {len(labels):,} label(s); expected 2 to {MOST_ACTIONS:,}, or give actions")
     for label in labels if declared is None else ():
         if cells.looks_like_a_miss(label, counts):
             raise InputError(
                 f"{chosen.name} = {label} in {counts[label]:,} of {len(chosen):,} rows (the first is row "
-                f"{chosen.index[chosen == label][0]}) may be a code for a missed trial; if so, give --missed={label}, "
-                f"and if not, --actions={','.join(map(str, labels[:12]))}"
+                f"{chosen.index[chosen == label][0]}) may be a code for a missed trial; if so, give missed={label}, "
+                f"and if not, actions={','.join(map(str, labels[:12]))}"
             )
     numbers = pd.Series(pd.Index(labels, dtype=object).get_indexer(chosen))
     offered = numbers.groupby(states).nunique()
     if declared is not None or offered.max() == len(labels):
         return numbers.values
     if offered.min() < offered.max() or offered.max() < 2:
-        raise InputError("states differ in how many actions were chosen; if all offer the same ones, list --actions")
+        raise InputError("states differ in how many actions were chosen; if all offer the same ones, give actions")
     # Each state offers its own few of the labels, as where a choice is named by its stimulus.
     return numbers.groupby(states).rank(method="dense").values.astype(int) - 1
 

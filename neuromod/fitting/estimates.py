@@ -13,6 +13,8 @@ from neuromod.fitting.optimise import Cost, margins, minimise
 from neuromod.fitting.space import Points, Space
 
 _REPEATS = 8
+# Above this standard error of the likelihood, its curvature is mostly the filter's noise.
+NOISIEST = 0.4
 _MOST_OF_THE_RANGE = 0.85
 # Stands for a likelihood of zero, or a run that diverged, in a form that an optimiser can subtract.
 _WORST = 1e100
@@ -74,6 +76,8 @@ class Estimator:
         region = np.vstack([plausible, best - margin, best + margin]).clip(0, 1)
         identified = np.ptp(region, axis=0) < _MOST_OF_THE_RANGE
         ends = np.where(identified, self.space.values(np.array([best, region.min(0), region.max(0)])), np.nan)
+        ends[1:] = np.nan if error > NOISIEST else ends[1:]
         for name, (value, low, high) in zip(names, ends.T, strict=True):
             row |= {name: value, f"{name}_low": low, f"{name}_high": high}
-        return best, row | {"unidentified": " ".join(compress(names, ~identified))}
+        flags = {"at_bound": identified & (np.minimum(best, 1 - best) < 1e-4), "unidentified": ~identified}
+        return best, row | {flag: " ".join(compress(names, which)) for flag, which in flags.items()}

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from neuromod.agents import Agent
 from neuromod.engine import variables
 from neuromod.engine.batch import available_threads, in_threads
-from neuromod.errors import InputError, unknown
+from neuromod.errors import InputError, expect, listed, unknown
 from neuromod.fitting.choices import ChoiceData, Columns, Trials, read_choices
 from neuromod.fitting.estimates import Estimator, Method
 from neuromod.fitting.likelihood import ParticleFilter
@@ -21,13 +22,14 @@ from neuromod.fitting.space import Space
 from neuromod.lab.statistics import mean
 from neuromod.progress import progress_bar
 
-_LIMITS = {"particles": (2, 100_000), "folds": (0, 1_000), "seed": (0, 2**62), "threads": (1, 4_096)}
+_LIMITS = {"particles": (32, 100_000), "folds": (0, 1_000), "seed": (0, 2**62), "threads": (1, 4_096)}
 
 
 def fit(
     data: pd.DataFrame | str | PathLike[str],
     model: str | Model | Sequence[str | Model] = "q",
     *,
+    agent: Agent | str = "QLearning",
     subject: Columns = None,
     session: Columns = None,
     by: Columns = None,
@@ -43,7 +45,7 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
 ) -> "Fits":
-    """Fit one or more models to each `subject`, apart for each value of `by`.
+    """Fit one or more models to each `subject`, apart for each value of `by`. Named models use `agent`.
 
     `data` is a table or a CSV or TSV file, with a row for each trial, in order. `subject` to `reward` name its
     columns; ones called subject, session and state are used unless others are named, or `[]`. Values start
@@ -53,8 +55,7 @@ def fit(
     Each trial is an episode, so γ has no effect, unless `continuing` makes the next row's state its successor.
     `folds` of sessions are held out in turn. A circuit's noise is averaged over by `particles`.
     """
-    listed = [model] if isinstance(model, str | Model) else list(model)
-    models = [each if isinstance(each, Model) else model_named(str(each)) for each in listed]
+    models = [_as_model(each, agent) for each in listed(model)]
     if not models or len({each.name for each in models}) < len(models):
         raise InputError("give at least one model, and each its own name")
     numbers = {"particles": particles, "folds": folds, "seed": seed, "threads": 1 if threads is None else threads}
@@ -68,8 +69,16 @@ def fit(
     return Fits(choices, models, Method(particles, folds, seed), threads or available_threads())
 
 
+def _as_model(given: Any, agent: Agent | str) -> Model:
+    expect(given, (str, PathLike, Model), "a model's name, or nm.fitting.Model(agent, circuit, free)")
+    return given if isinstance(given, Model) else model_named(str(given), agent)
+
+
 class Fits:
-    """`table` has a row for each model, subject and group. A parameter that the data leave open is NaN there."""
+    """`table` has a row for each model, subject and group. A parameter that the data leave open is NaN there.
+
+    Its methods are `comparison()`, `regressors(model)`, `simulated(model)` and `by_model(column)`.
+    """
 
     def __init__(self, data: ChoiceData, models: Sequence[Model], method: Method, threads: int) -> None:
         self.data, self.method, self.threads = data, method, threads
@@ -87,7 +96,7 @@ class Fits:
                 counts = {"model": name, "trials": [*map(len, data.sequences)], "missed": data.missed}
                 tables.append(_beside(data.keys, pd.DataFrame(counts).join(pd.DataFrame(rows))))
         table = pd.concat(tables, ignore_index=True)
-        self.table = table[[*table.columns.drop("unidentified"), "unidentified"]]
+        self.table = table[[*table.columns.drop(flags := ["at_bound", "unidentified"]), *flags]]
 
     def __repr__(self) -> str:
         return f"Fits to {self.data.summary}\n{self.comparison().to_string(index=False)}"
@@ -108,7 +117,7 @@ class Fits:
             per_subject = scores.groupby(subjects).sum() if subjects else scores
             excess = mean(per_subject.sub(per_subject[scores.sum().idxmin()], axis=0).T)
             totals |= {criterion: scores.sum(), f"{criterion}_wins": scores.eq(scores.min(axis=1), axis=0).sum()}
-            totals |= dict(zip((f"{criterion}_{end}" for end in ("excess", "low", "high")), excess, strict=False))
+            totals |= dict(zip((f"{criterion}_excess{end}" for end in ("", "_low", "_high")), excess, strict=False))
         return pd.DataFrame(totals).rename_axis("model").reset_index()
 
     def _name(self, model: str | None) -> str:

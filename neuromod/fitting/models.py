@@ -10,6 +10,7 @@ from neuromod.agents import ALRP, Agent, QLearning
 from neuromod.circuit import Circuit, built_in_circuits
 from neuromod.engine.setup import Setup
 from neuromod.errors import InputError, located, unknown
+from neuromod.kernels.part import built_in
 from neuromod.lab.parts import as_circuit, as_part
 from neuromod.lab.sweep import with_values
 from neuromod.tasks import Ring
@@ -74,8 +75,8 @@ class Model:
             raise InputError(f"{self.name} has {len(self.free)} free parameters; expected 1 to {MOST_FREE}")
         for key, prior in self.priors.items():
             if key not in self.free:
-                raise InputError(f"priors: {unknown('free parameter', key, self.free)}")
-            if not hasattr(prior, "logpdf"):
+                raise InputError(f"{key} has a prior but is not free; {', '.join(self.free)} are")
+            if not hasattr(prior, "support"):
                 raise InputError(f"the prior of {key} is {prior!r}; expected a distribution of scipy.stats")
 
     def replace(self, **changes: Any) -> "Model":
@@ -105,6 +106,9 @@ class Model:
                 low, high = map(float, defaults[key] if given is None else given)
             except (KeyError, TypeError, ValueError):
                 low = high = math.nan
+            if key in self.priors and low < high:
+                least, most = self.priors[key].support()
+                low, high = max(low, least), min(high, most)
             if not -math.inf < low < high < math.inf:
                 raise InputError(f"{self.name}: the bounds of {key} are {given}; expected finite (low, high)")
             bend = 0.0 if low < 0 else min(math.log(high / low), _BEND) if low else _BEND
@@ -132,6 +136,8 @@ FEATURES = {
 def _feature(name: str) -> _Feature:
     if name in FEATURES:
         return FEATURES[name]
+    if name.lower() in map(str.lower, built_in(Agent)):
+        raise InputError(f"{name} is a learner; give it as the agent, with a model such as q")
     if name not in built_in_circuits() and not Path(name).suffix:
         raise unknown("model", name, [*FEATURES, *built_in_circuits()])
     learned = [f"circuit.{key}" for key in ("mu", "nu") if key in as_circuit(name).parameter_names]
@@ -149,5 +155,6 @@ def model_named(name: str, agent: Agent | str = "QLearning") -> Model:
         if len(circuits) > 1:
             raise InputError("a model has at most one circuit")
         learner = as_part(agent, Agent).replace(**{k: v for feature in features for k, v in feature.agent.items()})
+    suffix = f" ({type(learner).__name__})" * (type(learner) is not QLearning)
     free = ["alpha", "beta", *(key for feature in features for key in feature.free)]
-    return Model(learner, circuits.pop() if circuits else None, free, name=name)
+    return Model(learner, circuits.pop() if circuits else None, free, name=name + suffix)

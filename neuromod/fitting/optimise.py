@@ -21,7 +21,7 @@ _APART, _SAME = 0.3, 0.1
 _PRECISION = 1e-4
 # A start this much worse than the best so far, in log-likelihood, seldom leads to a better optimum.
 _HOPELESS = 20.0
-_STEP = {False: 1e-3, True: 0.06}
+_STEP = {False: 1e-3, True: 0.12}
 
 
 def _descend(cost: Cost, start: Points, scale: float, known: Points) -> tuple[float, Points]:

@@ -9,9 +9,12 @@ from neuromod.fitting.fits import Fits
 
 
 class Recovery(NamedTuple):
-    # A row for each model, sequence and parameter: its `true` and `recovered` values.
+    """`parameters` has the `true` and `recovered` values by model and sequence; see also `correlations()`.
+
+    `confusion` is the share of the sequences simulated by each model (rows) that each (columns) fits best by BIC.
+    """
+
     parameters: pd.DataFrame
-    # The share of the sequences simulated by each model (rows) that each model (columns) fits best by BIC.
     confusion: pd.DataFrame
 
     def correlations(self) -> pd.DataFrame:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import qmc
 
 from neuromod.circuit.stability import check_stability
 from neuromod.engine.block import Block
@@ -60,6 +59,8 @@ class Space:
     @cached_property
     def starts(self) -> Points:
         """Space-filling points, more for more parameters, and fewer where each needs a particle filter."""
+        from scipy.stats import qmc
+
         power = min(4 + self.size, 12) - 2 * bool(self.model.circuit.model.noise)
         return qmc.Sobol(self.size, rng=0).random_base2(max(power + 1, 5))
 

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from neuromod.errors import InputError
+from neuromod.errors import WHOLE_RESULT, InputError, expect
 from neuromod.lab.recordings import event_average, every_step
 
 __all__ = [
@@ -52,6 +52,7 @@ def reversal_curve(result: xr.Dataset, before: int = 10, after: int = 30) -> xr.
 
 
 def _episodes(result: xr.Dataset, task: str, *fields: str) -> list[xr.DataArray]:
+    expect(result, xr.Dataset, WHOLE_RESULT)
     if any(f"episode_{name}" not in result for name in fields):
         raise InputError(f"this needs a result of the task {task}, made with episodes=")
     return [result[f"episode_{name}"] for name in fields]

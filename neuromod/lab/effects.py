@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from neuromod.errors import InputError, unknown
+from neuromod.errors import InputError, listed, unknown
 from neuromod.lab.statistics import LEVEL, mean, moments
 
 _EXPERIMENTS = 4_000
@@ -57,7 +57,9 @@ def effect(treated: xr.DataArray, control: xr.DataArray | Mapping[str, Any]) -> 
     try:
         pair = xr.broadcast(*xr.align(treated, control, join="exact"))
     except ValueError:
-        raise InputError("treatment and control must have the same runs, times and settings") from None
+        raise InputError(
+            f"treatment {dict(treated.sizes)} and control {dict(control.sizes)} must have the same runs and settings"
+        ) from None
     treated, control = (values.transpose(..., "run").astype(float) for values in pair)
     differences = treated.values - control.values
     paired, (count, _, variance) = mean(differences), moments(differences)
@@ -78,7 +80,7 @@ def power_curve(
     *,
     animals: Sequence[int] = (4, 6, 8, 12, 16, 24, 32, 48, 64),
     trials: Sequence[int] | None = None,
-    measure: Callable[[Any], xr.DataArray] | None = None,
+    measure: Callable[[Any], xr.DataArray] | str | None = None,
 ) -> xr.Dataset:
     """The chance that a real experiment would find the effect, by `animals` in each group and by `trials`.
 
@@ -86,9 +88,17 @@ def power_curve(
     Welch's test at p < 0.05. `low` and `high` are the power at the ends of the effect's 95% interval.
 
     `measure` turns the first trials (steps, or episodes) of a result into one number a run. By default the two
-    are single variables, and it is their mean.
+    are single variables, or `measure` names one, and it is their mean.
     """
-    treated, control = _groups(treated, control)
+    animals, trials = listed(animals), None if trials is None else listed(trials)
+    if isinstance(measure, str):
+        return power_curve(
+            treated[measure], control if isinstance(control, dict) else control[measure], animals=animals, trials=trials
+        )
+    place, (treated, control) = control, _groups(treated, control)
+    if isinstance(place, dict):
+        # In a sweep of two settings, the treatment is the other one.
+        treated = treated.drop_sel(place).squeeze([dim for dim in place if treated.sizes[dim] == 2], drop=True)
     if not all(isinstance(count, int | np.integer) and 2 <= count <= _MOST_ANIMALS for count in animals):
         raise InputError(f"animals = {list(animals)}; expected whole numbers from 2 to {_MOST_ANIMALS:,}")
     dim = next((dim for dim in ("episode", "time") if dim in treated.dims), None)

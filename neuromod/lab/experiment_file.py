@@ -37,6 +37,8 @@ def read_experiment(path: PathLike, overrides: Mapping[str, Any] | None = None) 
             if key.count(".") > _DEEPEST:
                 raise InputError(f"cannot set {key[:50]}…: no key has so many parts")
             _override(table, key, value)
+        if "populations" in table:
+            raise InputError("this is a circuit file; an experiment file names it with circuit = …")
         _check_depth(table)
         experiment = Experiment(**table)
         for key, swept in product(overrides, experiment.sweep.keys):

@@ -1,5 +1,6 @@
 """What an experimenter would record: trials, event-aligned averages and photometry."""
 
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import xarray as xr
 from neuromod.agents import Agent
 from neuromod.circuit import Circuit
 from neuromod.engine import variables
-from neuromod.errors import InputError
+from neuromod.errors import ONE_VARIABLE, WHOLE_RESULT, InputError, expect, listed
 from neuromod.lab.experiment import Experiment
 from neuromod.lab.results import specification
 from neuromod.lab.simulate import simulate
@@ -30,19 +31,19 @@ def record_trials(task: Task, agent: Agent, circuit: Circuit | str | None = None
     offered = variables.sampled(setup, setup.struct.layout)
     names = [*(name for name in _EACH_TRIAL if name in offered), *variables.default_names(setup)]
     further = options.pop("record", None) or []
-    names += [f"task.{name}" for name in task.trial_fields] + ([further] if isinstance(further, str) else [*further])
+    names += [f"task.{name}" for name in task.trial_fields] + listed(further)
     return simulate(task, agent, circuit, record=names, record_every=1, **options)
 
 
 def every_step(result: xr.Dataset, *names: str) -> list[xr.DataArray]:
     """Some variables of a result that has kept them at every step."""
+    expect(result, xr.Dataset, WHOLE_RESULT)
+    remedy = f"use nm.recordings.record_trials, or give record={list(names)} and record_every=1"
     for name in names:
         if name not in result:
-            raise InputError(f"this needs {name} at every step; make the result with nm.recordings.record_trials")
+            raise InputError(f"this needs {name} at every step; {remedy}")
     if "specification" in result.attrs and (every := specification(result)["record_every"]) != 1:
-        raise InputError(
-            f"this needs every step, not one in {every:,}; make the result with nm.recordings.record_trials"
-        )
+        raise InputError(f"this needs every step, not one in {every:,}; {remedy}")
     return [result[name] for name in names]
 
 
@@ -66,7 +67,8 @@ def trial_table(result: xr.Dataset) -> pd.DataFrame:
 
 
 def _interval(values: xr.DataArray) -> float:
-    if "time" not in getattr(values, "dims", ()) or values.sizes["time"] < 2:
+    expect(values, xr.DataArray, ONE_VARIABLE)
+    if "time" not in values.dims or values.sizes["time"] < 2:
         raise InputError("expected a time course, such as result['td_error']")
     return float(values["time"][1] - values["time"][0])
 
@@ -79,6 +81,7 @@ def event_average(values: xr.DataArray, events: xr.DataArray, before: int = 5, a
     interval = _interval(values)
     if not isinstance(events, xr.DataArray) or events.dtype.kind != "b":
         raise InputError("events must be true or false at each time, as in result['reward'] > 0")
+    expect(before + after, Integral, "before and after as whole numbers of samples")
     if not 0 <= min(before, after) <= max(before, after) < values.sizes["time"]:
         raise InputError(f"before = {before}, after = {after}; expected 0 to {values.sizes['time'] - 1} samples")
     lags = np.arange(-before, after + 1)
@@ -106,6 +109,8 @@ def photometry(
     """
     from scipy.signal import lfilter
 
+    for number in rise, decay, noise:
+        expect(number, Real, "rise, decay and noise as plain numbers")
     if min(rise, decay, noise) < 0 or not isinstance(samples, int) or not 1 <= samples <= 1_000:
         raise InputError("rise, decay and noise cannot be negative, and samples is a whole number from 1 to 1,000")
     interval, values = _interval(values) / samples, values.transpose(..., "time")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neuromod.errors import InputError, located
+from neuromod.errors import WHOLE_RESULT, InputError, located
 from neuromod.files import PathLike, atomic, is_intact, seal
 from neuromod.lab import dataset
 from neuromod.lab.experiment import FORMAT_VERSION, Experiment
@@ -62,6 +62,8 @@ def _for_hdf5(path: Path) -> Iterator[Any]:
 
 def save(result: "xr.Dataset", path: PathLike) -> None:
     """Write a result as NetCDF. An existing file is replaced only once the new one is whole."""
+    if "specification" not in getattr(result, "attrs", ()):
+        raise InputError(f"expected {WHOLE_RESULT}, and then a path; nm.to_csv writes a variable or a table")
     with atomic(path) as temporary:
         with _for_hdf5(temporary) as file:
             result.to_netcdf(file, engine="h5netcdf")

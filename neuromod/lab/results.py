@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neuromod.errors import located
+from neuromod.errors import WHOLE_RESULT, expect, located
 from neuromod.files import PathLike, atomic
 from neuromod.lab.experiment import Experiment
 from neuromod.lab.result_file import load, save, specification
@@ -50,12 +50,21 @@ def _per_run(result: "xr.Dataset") -> set[Any]:
     return set(result["diverged"].dims if "diverged" in result else ())
 
 
-def to_csv(result: "xr.Dataset", path: PathLike) -> list[Path]:
+def to_csv(result: "xr.Dataset | xr.DataArray | pd.DataFrame", path: PathLike) -> list[Path]:
     """Write tidy CSV, a column for each dimension and variable, and return the paths written.
 
     Variables with one value per run are repeated on each row. If others differ in their dimensions,
     each further set goes to a file of its own, such as `NAME_episode.csv`.
     """
+    import pandas as pd
+    import xarray as xr
+
+    if isinstance(result, pd.DataFrame):
+        write_table(result, path)
+        return [Path(path)]
+    if isinstance(result, xr.DataArray):
+        result = result.to_dataset(name=result.name or "value")
+    expect(result, xr.Dataset, f"{WHOLE_RESULT}, one variable or a table")
     files, per_run = csv_files(result, path), _per_run(result)
     # The first file appears last, so that it is never there without the others.
     with ExitStack() as unfinished:
@@ -63,7 +72,7 @@ def to_csv(result: "xr.Dataset", path: PathLike) -> list[Path]:
             names = [name for name, v in result.data_vars.items() if v.dims == dims or set(v.dims) <= per_run]
             temporary = unfinished.enter_context(atomic(file))
             for number, part in enumerate(_parts(result[names], dims)):
-                table = _as_text(part.to_dataframe(dims).reset_index())
+                table = _as_text(part.to_dataframe(dims).reset_index() if dims else part.to_pandas().to_frame().T)
                 table.to_csv(temporary, index=False, header=not number, mode="a")
     return list(files)
 

@@ -8,6 +8,7 @@ from neuromod.agents import Agent
 from neuromod.circuit import Circuit
 from neuromod.engine.batch import run_batch
 from neuromod.engine.hooks import Hook
+from neuromod.errors import expect
 from neuromod.files import PathLike
 from neuromod.interop.backends import make_block
 from neuromod.lab.dataset import as_dataset, warn_of_divergence
@@ -80,6 +81,7 @@ def run(
     resumes after an interruption, or just opens the file if it is finished. The file or the unfinished
     work of another experiment is replaced only with `overwrite`.
     """
+    expect(experiment, Experiment, "an Experiment, such as nm.load_experiment(path) gives")
     if out is not None:
         run_to_file(experiment, Path(out), threads=threads, executor=executor, overwrite=overwrite, progress=progress)
         return load(out)

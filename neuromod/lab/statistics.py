@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from neuromod.errors import ONE_VARIABLE, expect, unknown
+
 if TYPE_CHECKING:
     import xarray as xr
 
@@ -87,6 +89,9 @@ def mean_interval(values: "xr.DataArray", dim: str = "run") -> "xr.Dataset":
     """
     import xarray as xr
 
+    expect(values, xr.DataArray, ONE_VARIABLE)
+    if dim not in values.dims:
+        raise unknown("dimension", dim, map(str, values.dims))
     is_share = values.dtype == bool or values.name in ("solved", "episode_success")
     ends = xr.apply_ufunc(
         share if is_share else mean, values.load(), input_core_dims=[[dim]], output_core_dims=[[]] * 4

@@ -3,6 +3,7 @@
 from neuromod.plots.courses import time_courses
 from neuromod.plots.diagram import diagram
 from neuromod.plots.effects import curves, dose_response, power
+from neuromod.plots.exhibit import Exhibit
 from neuromod.plots.fits import fitted_behaviour, model_comparison, recovered
 from neuromod.plots.meta_learning import META_LEARNING_RECORD, meta_learning
 from neuromod.plots.overview import plot
@@ -11,6 +12,7 @@ from neuromod.plots.sweeps import sweep_lines, sweep_map, sweep_scatter
 
 __all__ = [
     "META_LEARNING_RECORD",
+    "Exhibit",
     "curves",
     "diagram",
     "dose_response",

@@ -11,9 +11,20 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neuromod.errors import InputError, unknown
+from neuromod.errors import WHOLE_RESULT, InputError, expect, listed, unknown
 from neuromod.lab.statistics import mean_interval
-from neuromod.plots.style import COLOURS, band, divergence_note, label, note, panels, plain, shown, styled
+from neuromod.plots.style import (
+    COLOURS,
+    band,
+    divergence_note,
+    interval_note,
+    label,
+    note,
+    panels,
+    plain,
+    shown,
+    styled,
+)
 
 MOST_LINES = 12
 _MOST_POINTS = 600
@@ -85,8 +96,8 @@ def settings(result: xr.Dataset | xr.DataArray, dims: Sequence[str]) -> list[tup
 def setting_name(result: xr.Dataset | xr.DataArray, at: dict[str, int]) -> str:
     parts = []
     for dim, position in at.items():
-        listed = [coordinate for name, coordinate in result.coords.items() if coordinate.dims == (dim,) and name != dim]
-        for coordinate in listed or [result[dim]]:
+        along = [coordinate for name, coordinate in result.coords.items() if coordinate.dims == (dim,) and name != dim]
+        for coordinate in along or [result[dim]]:
             value = coordinate.values[position].item() if coordinate.dtype != object else coordinate.values[position]
             parts.append(plain(value) if isinstance(value, str) else f"{plain(coordinate.name)} = {shown(value)}")
     return ", ".join(parts)
@@ -102,14 +113,15 @@ def legend(figure: Figure, axes: Axes, title: str = "") -> None:
 @styled
 def time_courses(result: xr.Dataset, variables: Sequence[str] | None = None) -> Figure:
     """A panel for each variable, with a line for each setting of a sweep."""
-    names = list(variables or course_names(result)[:16])
+    expect(result, xr.Dataset, WHOLE_RESULT)
+    names = listed(variables or course_names(result)[:16])
     for name in set(names) - set(course_names(result)):
         raise unknown("time course", name, course_names(result))
     if not names:
         raise InputError("the result has no time courses")
     columns = 1 + (len(names) > 4)
     rows = -(-len(names) // columns)
-    figure, grid = panels(rows, columns, 0.7 + 1.5 * rows)
+    figure, grid = panels(rows, columns, max(3.2, 0.7 + 1.5 * rows))
     for axes, name in zip(grid.T.flat, names, strict=False):
         for at, line in settings(result, sweep_dims(result)):
             draw_course(axes, result[name].isel(at), **line)
@@ -120,9 +132,7 @@ def time_courses(result: xr.Dataset, variables: Sequence[str] | None = None) -> 
     figure.align_ylabels()
     legend(figure, grid[0, 0])
     runs = result.sizes.get("run", 1)
-    skewed = "; rates and meta-parameters show the median and quartiles" * any(map(_is_skewed, names))
-    note(
-        figure,
-        [f"Mean and 95% interval of {runs:,} runs{skewed}." if runs > 1 else "One run.", divergence_note(result)],
-    )
+    skewed = [name for name in names if _is_skewed(name) and runs > 1]
+    caption = interval_note(runs) + " Rates and meta-parameters show the median and quartiles." * bool(skewed)
+    note(figure, [f"Median and quartiles of {runs:,} runs." if skewed == names else caption, divergence_note(result)])
     return figure

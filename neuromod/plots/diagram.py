@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from neuromod.circuit import Circuit
+from neuromod.lab.parts import as_circuit
 from neuromod.plots.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, note, panels, plain, styled
 
 _LEARNER = "Learner\nand task"
@@ -38,8 +39,9 @@ def _columns(graph: nx.MultiDiGraph) -> list[list[str]]:
 
 
 @styled
-def diagram(circuit: Circuit) -> Figure:
+def diagram(circuit: Circuit | str) -> Figure:
     """Signals, populations and read-outs from left to right, and the learner that closes the loop."""
+    circuit = as_circuit(circuit)
     graph = circuit.graph
     columns = [*_columns(graph), [_LEARNER]]
     tallest = max(map(len, columns))
@@ -59,15 +61,25 @@ def diagram(circuit: Circuit) -> Figure:
         options: Any = {"arrowstyle": "-|>", "mutation_scale": 9, "linewidth": 1, "color": colour} | style
         axes.add_patch(FancyArrowPatch(place[source], place[target], connectionstyle=route, **ends, **options))
 
+    def beside(source: str, target: str, colour: str, head: str) -> None:
+        """Within a column, an arrow bows out to the right of the boxes."""
+        edges = [boxes[name].get_bbox_patch().get_window_extent() for name in (source, target)]
+        rise = place[target][1] - place[source][1]
+        (start, end), bow = axes.transData.inverted().transform([(e.x1, (e.y0 + e.y1) / 2) for e in edges]), 0.7 / rise
+        options: Any = {"arrowstyle": head, "mutation_scale": 9, "linewidth": 1, "color": colour, "zorder": 4}
+        axes.add_patch(FancyArrowPatch(start, end, connectionstyle=f"arc3,rad={bow}", **options))
+
     for source, target, data in nx.DiGraph(graph).edges(data=True):
         colour = _COLOURS.get(source, BLACK)
-        inhibits = data.get("weight", 1) < 0
+        head = "-[,widthB=0.35,lengthB=0" if data.get("weight", 1) < 0 else "-|>"
         if source == target:
             axes.annotate("↻", place[source], (0, 12), textcoords="offset points", ha="center", color=colour)
+        elif place[source][0] == place[target][0]:
+            beside(source, target, colour, head)
         else:
-            neighbours = place[target][0] - place[source][0] == 1
-            head = "-[,widthB=0.35,lengthB=0" if inhibits else "-|>"
-            arrow(source, target, "arc3" if neighbours else "arc3,rad=0.25", colour, arrowstyle=head)
+            # One that passes other boxes is drawn over them, or it would seem to end there.
+            passes = place[target][0] - place[source][0] != 1
+            arrow(source, target, f"arc3,rad={0.25 * passes}", colour, arrowstyle=head, zorder=1 + 3 * passes)
     for readout in circuit.readouts:
         arrow(readout, _LEARNER, colour=GREY)
 

@@ -1,17 +1,16 @@
 """Figures of the virtual lab: dose and response, curves by lag or delay, and power."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neuromod.errors import InputError
+from neuromod.errors import ONE_VARIABLE, InputError, expect
 from neuromod.lab.effects import effect
 from neuromod.lab.statistics import mean_interval
 from neuromod.plots.courses import legend, settings
-from neuromod.plots.style import BLACK, band, label, note, panels, styled
+from neuromod.plots.style import BLACK, band, interval_note, label, note, panels, styled
 from neuromod.plots.sweeps import draw_points
 
 
@@ -40,29 +39,36 @@ def dose_response(values: xr.DataArray, xlabel: str | None = None) -> Figure:
     Any other dimensions of the sweep get a line each.
     """
     dose = _dose_dim(values)
-    summary, effects = mean_interval(values), effect(values, {dose: min(values[dose].values.tolist())})
+    lowest = min(values[dose].values.tolist())
+    summary, effects = mean_interval(values), effect(values, {dose: lowest})
     figure, grid = panels(1, 2, 2.9)
     left, right = grid[0]
     for at, line in settings(values, [str(dim) for dim in values.dims if dim not in (dose, "run")]):
         draw_points(left, summary.isel(at), **line)
         draw_effects(right, effects.isel(at), **line)
     right.axhline(0, color=BLACK, linewidth=0.6)
-    for axes, ylabel in (left, label(values)), (right, "Difference from the lowest dose"):
-        default = "Dose" if dose.endswith("dose") else axes.get_xlabel()
-        axes.set(xlabel=xlabel or default, ylabel=ylabel)
+    for axes, ylabel in (
+        (left, label(values)),
+        (right, f"Difference from {lowest:g}" if isinstance(lowest, int | float) else "Difference"),
+    ):
+        axes.set(xlabel=xlabel or axes.get_xlabel(), ylabel=ylabel)
     legend(figure, left)
-    note(figure, [f"Mean and 95% interval of {values.sizes['run']:,} paired runs. * p < 0.05 after Holm's correction."])
+    note(
+        figure, [interval_note(runs := values.sizes["run"]), "* Paired p < 0.05 after Holm's correction." * (runs > 1)]
+    )
     return figure
 
 
 @styled
-def curves(values: xr.DataArray | Mapping[str, xr.DataArray]) -> Figure:
+def curves(values: Any) -> Figure:
     """The mean over runs along the last dimension, as of an event average, a reversal curve or a discount curve.
 
     A dictionary of them gets a line each, and so do the settings of a sweep.
     """
-    if isinstance(values, Mapping):
+    if isinstance(values, dict):
         values = xr.concat(list(values.values()), "group").assign_coords(group=list(values))
+    expect(values, xr.DataArray, f"{ONE_VARIABLE}, or a dictionary of them")
+    values = values if "run" in values.dims else values.drop_vars("run", errors="ignore").expand_dims("run")
     if "run" not in values.dims[:-1]:
         raise InputError(f"expected a curve for each run, but the dimensions are {values.dims}")
     summary, x = mean_interval(values), values[values.dims[-1]]
@@ -73,13 +79,15 @@ def curves(values: xr.DataArray | Mapping[str, xr.DataArray]) -> Figure:
         grid[0, 0].axvline(0, color=BLACK, linewidth=0.6)
     grid[0, 0].set(xlabel=label(x), ylabel=label(values))
     legend(figure, grid[0, 0])
-    note(figure, [f"Mean and 95% interval of {values.sizes['run']:,} runs."])
+    note(figure, [interval_note(values.sizes["run"])])
     return figure
 
 
 @styled
 def power(curve: xr.Dataset) -> Figure:
     """The result of `power_curve`."""
+    if not isinstance(curve, xr.Dataset) or "power" not in curve:
+        raise InputError("expected the result of nm.power_curve")
     figure, grid = panels(1, 1, 2.9, 4.2)
     axes = grid[0, 0]
     for at, line in settings(curve, ["trials"] if "trials" in curve.dims else []):

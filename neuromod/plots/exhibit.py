@@ -8,17 +8,22 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
+from neuromod.errors import listed
+from neuromod.files import PathLike
 from neuromod.lab.results import write_table
 from neuromod.plots.style import FORMATS, save_figure
 
 
 class Exhibit(NamedTuple):
+    """A `figure` and its source `data`. `write(folder)` saves both under `name`."""
+
     name: str
     figure: Figure
     data: pd.DataFrame | xr.Dataset
 
-    def write(self, folder: Path, formats: Sequence[str] = FORMATS) -> None:
-        for kind in formats:
+    def write(self, folder: PathLike, formats: Sequence[str] = FORMATS) -> None:
+        folder = Path(folder)
+        for kind in listed(formats):
             save_figure(self.figure, folder / f"{self.name}.{kind}")
             # Laying out is most of the cost of saving, and once is enough.
             self.figure.set_layout_engine("none")

@@ -1,28 +1,27 @@
 """Figures of fitted models: over the data, against each other, and recovered."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from neuromod.errors import expect
+from neuromod.fitting import Fits, Recovery
+from neuromod.fitting.choices import Trials
 from neuromod.lab.statistics import mean
 from neuromod.plots.courses import legend
 from neuromod.plots.exhibit import Exhibit
 from neuromod.plots.style import BLACK, BLUE, COLOURS, band, note, panels, plain, styled
 
-if TYPE_CHECKING:
-    from neuromod.fitting import Fits, Recovery
-    from neuromod.fitting.choices import Trials
-
-_COPIES = 16
+_MOST_COPIES, _TRIALS_SIMULATED = 16, 2_000_000
 _BINS = 12
 _MOST_GROUPS = 6
 _MEASURES = ("Reward", "Stay after a better reward", "Stay after a worse reward")
 
 
-def _profile(trials: "Trials", edges: NDArray[Any], threshold: float) -> NDArray[np.float64]:
+def _profile(trials: Trials, edges: NDArray[Any], threshold: float) -> NDArray[np.float64]:
     """The measures in each bin of trials within a session. To stay is to repeat the last choice in that state."""
     place = np.arange(len(trials)) - np.searchsorted(trials.sessions, trials.sessions)
     order = np.lexsort((trials.states, trials.sessions))
@@ -35,21 +34,23 @@ def _profile(trials: "Trials", edges: NDArray[Any], threshold: float) -> NDArray
 
 
 @styled
-def fitted_behaviour(fits: "Fits") -> Exhibit:
+def fitted_behaviour(fits: Fits) -> Exhibit:
     """Each fitted model, making its own choices in the subjects' tasks, over what the subjects did."""
+    expect(fits, Fits, "what nm.fit gives")
     data = fits.data
     longest = int(np.median([np.bincount(trials.sessions).max() for trials in data.sequences]))
     edges = np.unique(np.linspace(0, longest, _BINS + 1).round()) - 0.5
     threshold, x = np.concatenate([t.rewards for t in data.sequences]).mean(), (edges[1:] + edges[:-1]) / 2 + 1
+    copies = int(np.clip(_TRIALS_SIMULATED // len(data.table), 1, _MOST_COPIES))
     sources = [("Data", [[trials] for trials in data.sequences])]
-    sources += [(name, fits.simulated(name, _COPIES)) for name in list(fits.spaces)[: len(COLOURS) - 2]]
+    sources += [(name, fits.simulated(name, copies)) for name in list(fits.spaces)[: len(COLOURS) - 2]]
     groups = data.keys.groupby(data.by).indices if data.by else {}
     if not 0 < len(groups) <= _MOST_GROUPS:
         groups = {None: np.arange(len(data.sequences))}
     figure, grid = panels(3, len(groups), 5.6, min(7.2, 2.2 + 2 * len(groups)), sharex=True, sharey="row")
     tables = []
     for number, (name, sequences) in enumerate(sources):
-        profiles = [np.stack([_profile(trials, edges, threshold) for trials in copies], -1) for copies in sequences]
+        profiles = [np.stack([_profile(trials, edges, threshold) for trials in some], -1) for some in sequences]
         by_sequence = np.stack([mean(profile).value for profile in profiles], -1)
         for column, (group, members) in zip(grid.T, groups.items(), strict=True):
             keys = zip(data.by, group if isinstance(group, tuple) else [group], strict=False)
@@ -58,10 +59,21 @@ def fitted_behaviour(fits: "Fits") -> Exhibit:
             column[-1].set_xlabel("Trial in the session")
             for axes, measure, values in zip(column, _MEASURES, by_sequence, strict=True):
                 middle, low, high, _ = mean(values[:, members])
+                if measure != "Reward":
+                    low, high = low.clip(0), high.clip(max=1)
                 if number:
                     band(axes, x, middle, low, high, color=COLOURS[number - 1], label=plain(name))
                 else:
-                    axes.errorbar(x, middle, high - middle, fmt="o", color=BLACK, elinewidth=0.8, label=name, zorder=3)
+                    axes.errorbar(
+                        x,
+                        middle,
+                        [middle - low, high - middle],
+                        fmt="o",
+                        color=BLACK,
+                        elinewidth=0.8,
+                        label=name,
+                        zorder=3,
+                    )
                 place = {"source": name, "group": title, "measure": measure, "trial": x}
                 tables.append(pd.DataFrame(place | {"mean": middle, "low": low, "high": high}))
     for axes, measure in zip(grid[:, 0], _MEASURES, strict=True):
@@ -73,15 +85,18 @@ def fitted_behaviour(fits: "Fits") -> Exhibit:
 
 
 @styled
-def model_comparison(fits: "Fits") -> Exhibit:
+def model_comparison(fits: Fits) -> Exhibit:
     """Each model's excess over the best."""
+    expect(fits, Fits, "what nm.fit gives")
     table = fits.comparison()
     criteria = {"bic": "BIC", "held_out_nll": "Held-out −log likelihood"}
     criteria = {name: text for name, text in criteria.items() if name in table}
     figure, grid = panels(1, len(criteria), 1.2 + 0.3 * len(table), 3 + 2.1 * len(criteria), sharey=True)
     for axes, (name, text) in zip(grid[0], criteria.items(), strict=True):
         excess = table[f"{name}_excess"]
-        axes.errorbar(excess, table.index, xerr=table[f"{name}_high"] - excess, fmt="o", color=BLUE, elinewidth=0.8)
+        axes.errorbar(
+            excess, table.index, xerr=table[f"{name}_excess_high"] - excess, fmt="o", color=BLUE, elinewidth=0.8
+        )
         axes.axvline(0, color=BLACK, linewidth=0.6)
         axes.set_xlabel(f"{text}\nabove the best model's")
     grid[0, 0].set(yticks=table.index, yticklabels=map(plain, table["model"]), ylim=(len(table) - 0.5, -0.5))
@@ -89,7 +104,7 @@ def model_comparison(fits: "Fits") -> Exhibit:
     return Exhibit("comparison", figure, table)
 
 
-def recovered(recovery: "Recovery") -> Iterator[Exhibit]:
+def recovered(recovery: Recovery) -> Iterator[Exhibit]:
     """Recovered against true parameters, and the confusion matrix if there are several models."""
     yield _parameters(recovery)
     if len(recovery.confusion) > 1:
@@ -97,7 +112,7 @@ def recovered(recovery: "Recovery") -> Iterator[Exhibit]:
 
 
 @styled
-def _parameters(recovery: "Recovery") -> Exhibit:
+def _parameters(recovery: Recovery) -> Exhibit:
     models = recovery.parameters.groupby("model", sort=False)
     columns = models["parameter"].nunique().max()
     figure, grid = panels(len(models), columns, 0.3 + 2.1 * len(models), 2.1 * max(2, columns))

@@ -52,6 +52,7 @@ def label_panels(grid: Any, result: xr.Dataset, optimum: xr.DataArray | None) ->
         if optimum is not None:
             top.plot(optimum["time"], optimum, color=BLACK, linestyle=":", label="Optimum")
         beta.set_yscale("log")
+        bottom.locator_params("x", nbins=5)
         bottom.set(xlabel=label(result["time"]), xlim=(0, result["time"][-1]))
     grid[0, 0].figure.align_ylabels()
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 import xarray as xr
 from matplotlib.figure import Figure
 
+from neuromod.errors import WHOLE_RESULT, expect, listed
 from neuromod.plots.courses import course_names, sweep_dims, time_courses
 from neuromod.plots.style import BLUE, divergence_note, label, note, panels, styled
 from neuromod.plots.sweeps import per_run, sampled_parameters, sweep_lines, sweep_map, sweep_scatter
@@ -15,17 +17,20 @@ _MOST_COURSES = 4
 
 def plot(result: xr.Dataset, variables: Sequence[str] | None = None) -> Figure:
     """Time courses for a few settings, lines, a map or a scatter for a larger sweep, and otherwise a histogram."""
+    expect(result, xr.Dataset, WHOLE_RESULT)
     sizes = sorted(result.sizes[dim] for dim in sweep_dims(result))
-    first = variables[0] if variables else None
+    chosen: Any = listed(variables) if variables else None
     courses = course_names(result)
-    if prod(sizes) <= _MOST_COURSES and (first in courses if first else courses):
+    if prod(sizes) <= _MOST_COURSES and (chosen[0] in courses if chosen else courses):
         return time_courses(result, variables)
     if sampled_parameters(result):
-        return sweep_scatter(result, first)
+        return sweep_scatter(result, chosen)
     if not sizes:
-        return _histogram(result, first)
+        return _histogram(result, chosen)
     return (
-        sweep_map(result, first) if len(sizes) > 1 and prod(sizes[:-1]) > _MOST_COURSES else sweep_lines(result, first)
+        sweep_map(result, chosen)
+        if len(sizes) > 1 and prod(sizes[:-1]) > _MOST_COURSES
+        else sweep_lines(result, chosen)
     )
 
 

@@ -1,5 +1,6 @@
 """The look of every figure, and how figures are labelled and saved."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
@@ -9,7 +10,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neuromod.errors import unknown
+from neuromod.errors import expect, unknown
 from neuromod.files import PathLike, atomic
 
 if TYPE_CHECKING:
@@ -93,7 +94,8 @@ def plain(text: object) -> str:
 
 def label(values: "xr.DataArray") -> str:
     name, unit = str(values.name), values.attrs.get("units")
-    words = name if "." in name else name.replace("_", " ").capitalize()
+    own = re.sub(r"^interventions\.(\d+\.)?", "", name)
+    words = own if "." in own else own.replace("_", " ").capitalize()
     return plain(values.attrs.get("long_name", _LABELS.get(name, words)) + f" ({unit})" * bool(unit))
 
 
@@ -111,14 +113,19 @@ def note(figure: Figure, sentences: Iterable[str]) -> None:
     figure.supxlabel(" ".join(filter(None, sentences)), wrap=True, color="#444444")
 
 
+def interval_note(runs: int) -> str:
+    return f"Mean and 95% interval of {runs:,} runs." if runs > 1 else "One run."
+
+
 def divergence_note(result: "xr.Dataset") -> str:
     count = int(result["diverged"].sum()) if "diverged" in result else 0
     return f"{count:,} runs turned non-finite and are left out from then on." * bool(count)
 
 
 @styled
-def save_figure(figure: Figure, path: PathLike) -> None:
-    """Write a PNG, PDF or SVG, by the path's ending."""
+def save_figure(figure: Any, path: PathLike) -> None:
+    """Write a figure, or an `Exhibit`'s, as PNG, PDF or SVG, by the path's ending."""
+    expect(figure := getattr(figure, "figure", figure), Figure, "a figure, and then a path")
     kind = figure_format(path)
     with atomic(path) as temporary:
         figure.savefig(temporary, format=kind, metadata=_UNDATED[kind])

@@ -7,17 +7,21 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neuromod.errors import InputError, unknown
+from neuromod.errors import WHOLE_RESULT, InputError, expect, listed, unknown
 from neuromod.lab.statistics import mean_interval
 from neuromod.plots.courses import legend, setting_name, settings, spans_decades, sweep_dims
-from neuromod.plots.style import divergence_note, label, note, panels, shown, styled
+from neuromod.plots.style import divergence_note, interval_note, label, note, panels, shown, styled
 
 _MOST_TICKS = 10
 _MOST_ANNOTATED_CELLS = 100
 
 
-def per_run(result: xr.Dataset, variable: str | None) -> xr.DataArray:
+def per_run(result: xr.Dataset, variable: Any) -> xr.DataArray:
     """A variable with one value a run; a time course is averaged over its last tenth."""
+    expect(result, xr.Dataset, WHOLE_RESULT)
+    variable, *others = listed(variable)
+    if others:
+        raise InputError("this figure shows one variable; draw each on its own")
     usable = [str(n) for n, v in result.data_vars.items() if v.dims[-1] in ("run", "time", "episode") and v.size]
     usable = [name for name in usable if name != "diverged"]
     variable = variable or next((n for n in ("final_reward", "episode_return", "reward", *usable) if n in usable), "")
@@ -34,8 +38,8 @@ def draw_points(axes: Axes, summary: xr.Dataset, **line: Any) -> None:
     """A `mean_interval` along one dimension, as points with error bars."""
     dim = str(summary["mean"].dims[0])
     x, middle = summary[dim], summary["mean"].values
-    listed = any(other.dims == (dim,) for name, other in summary.coords.items() if name != dim)
-    numeric = x.dtype.kind in "iuf" and not listed
+    is_list = any(other.dims == (dim,) for name, other in summary.coords.items() if name != dim)
+    numeric = x.dtype.kind in "iuf" and not is_list
     order = np.argsort(x.values) if numeric else np.arange(x.size)
     errors = np.array([middle - summary["low"], summary["high"] - middle])[:, order]
     where = x.values[order] if numeric else order + 0.07 * len(axes.containers)
@@ -56,7 +60,7 @@ def draw_points(axes: Axes, summary: xr.Dataset, **line: Any) -> None:
 
 
 def _interval_note(figure: Figure, result: xr.Dataset) -> None:
-    note(figure, [f"Mean and 95% interval of {result.sizes['run']:,} runs.", divergence_note(result)])
+    note(figure, [interval_note(result.sizes["run"]), divergence_note(result)])
 
 
 @styled

@@ -66,10 +66,13 @@ def scorecard_exhibit(card: pd.DataFrame, table: pd.DataFrame, circuit: str) -> 
         axes.errorbar(size, some.index, xerr=margin, color=colour, marker=marker, linestyle="", markersize=5)
     axes.axvspan(-NEGLIGIBLE, NEGLIGIBLE, color=GREY, alpha=0.15, linewidth=0)
     axes.set_xscale("symlog", linthresh=1)
-    axes.xaxis.set_major_formatter("{x:g}")
+    reach = max(1.0, 1.2 * rows[["d_low", "d_high"]].abs().replace(np.inf, np.nan).fillna(0).values.max())
+    sizes = [size for size in (0.5, 1, 2, 5, 10, 20, 50, 100) if size <= reach][:: 1 + (reach > 15)]
+    ticks = [0, *sizes, *(-size for size in sizes)]
+    axes.set(xticks=ticks, xticklabels=[f"{tick:g}" for tick in ticks], xlim=(-reach, reach))
     names = [f"{row.item[:-4].capitalize()} {row.item[-4:]}: {row.measure} {row.expected}" for row in rows.itertuples()]
     axes.set(yticks=rows.index, yticklabels=[name.replace("_", " ") for name in names], ylim=(len(rows) - 0.5, -0.5))
     axes.secondary_yaxis("right").set_ticks(rows.index, rows["verdict"])
-    axes.set(xlabel="Effect (standard deviations between runs)", title=f"Findings against {plain(circuit)}")
+    axes.set(xlabel="Effect (s.d. between runs; log scale beyond ±1)", title=f"Findings against {plain(circuit)}")
     note(figure, ["Bars: 95% intervals. An effect within the grey band counts as none."])
     return Exhibit("scorecard", figure, card)
