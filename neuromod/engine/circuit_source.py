@@ -1,5 +1,6 @@
 """Writes a circuit's model, with any hooks in it, as the source of a class of kernels."""
 
+import re
 from collections.abc import Iterable, Sequence
 from textwrap import indent
 
@@ -88,7 +89,11 @@ class CircuitSource:
             needs.append("t" if name == "t" else f"received_{name}" if hooked else f"value_{name}")
             return needs[-1]
 
-        return rename(elementwise(self._hoist(expression)), local)
+        code = rename(elementwise(self._hoist(expression)), local)
+        # An input that nothing feeds is 0. The compiler may not drop its addition, because of signed zeros.
+        for unfed in (name for name in needs if self._locals.get(name) == ("0.0", [])):
+            code = re.sub(rf" \+ {unfed}(?=\)| [+-] |$)", "", code)
+        return code
 
     def _define_variable(self, name: str) -> None:
         variable, needs = self.model.variables[name], list[str]()
