@@ -32,7 +32,7 @@ def _draw_runs(axes: Axes, values: xr.DataArray) -> None:
 def item_exhibit(name: str, title: str, outcomes: Sequence[tuple[str, Outcome]], rows: pd.DataFrame) -> Exhibit:
     """A row for each prediction: a time course, and then each measure. `rows` are their verdicts, in order."""
     most = max(len(outcome.measures) for _, outcome in outcomes)
-    figure, grid = panels(len(outcomes), 1 + most, 0.8 + 1.9 * len(outcomes), width_ratios=[2, *[1.2] * most])
+    figure, grid = panels(len(outcomes), 1 + most, 0.8 + 2.05 * len(outcomes), width_ratios=[2, *[1.2] * most])
     verdicts, data = rows.itertuples(), []
     for (course, *rest), (prediction, outcome) in zip(grid, outcomes, strict=True):
         for group, colour in _GROUPS.items():
@@ -44,7 +44,7 @@ def item_exhibit(name: str, title: str, outcomes: Sequence[tuple[str, Outcome]],
         course.set_title(plain(prediction))
         for values, axes, row in zip(outcome.measures.values(), rest, verdicts, strict=False):
             _draw_runs(axes, values)
-            axes.set_title(f"Expected {row.expected}: {row.verdict}\n{row.effect:.3f} [{row.low:.3f}, {row.high:.3f}]")
+            axes.set_title(f"Expected {row.expected}:\n{row.verdict}\n{row.effect:.3f} [{row.low:.3f}, {row.high:.3f}]")
             data.append(values.to_dataframe("value").reset_index().assign(prediction=prediction, measure=row.measure))
         for axes in rest[len(outcome.measures) :]:
             axes.remove()
