@@ -129,7 +129,7 @@ def test_a_write_that_fails_while_the_result_is_put_together_loses_nothing(exper
 def test_a_failed_save_raises_and_does_not_crash(python):
     script = """
 import os, resource, numpy as np, xarray as xr, neuromod as nm
-result = xr.Dataset({"reward": ("run", np.ones(9_000))}, {"run": np.arange(9_000)}, {"text": "x" * 9_000})
+result = xr.Dataset({"reward": ("run", np.ones(9_000))}, {"run": np.arange(9_000)}, {"specification": "x" * 9_000})
 for limit in range(0, 150_000, 7_000):
     resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
     try:
