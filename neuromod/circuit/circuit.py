@@ -12,7 +12,7 @@ from neuromod.circuit.constants import first_states, parameter_values
 from neuromod.circuit.library import built_in_circuits
 from neuromod.circuit.model import Model, dotted, flat
 from neuromod.circuit.translate import translate
-from neuromod.errors import InputError, located, unknown
+from neuromod.errors import InputError, listed, located, unknown
 from neuromod.files import PathLike, read_text
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Circuit:
         return replace(self, settings=self.settings | settings, fixed=chosen)
 
     def _readouts_named(self, given: Any) -> tuple[str, ...]:
-        chosen = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        chosen = listed(given)
         for name in chosen:
             if name not in list(self.model.readouts):
                 raise InputError(f"fixed: {unknown('read-out', name, self.model.readouts)}")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from neuromod.errors import InputError, listed, located, unknown
+from neuromod.errors import InputError, expect, listed, located, unknown
 from neuromod.files import read_text
 from neuromod.fitting import cells
 from neuromod.fitting.text_tables import folded, parse_table
@@ -82,8 +82,7 @@ def read_choices(
     """The keywords are those of `fit`."""
     given = {"subject": subject, "session": session, "by": by, "state": state, "choice": choice, "reward": reward}
     roles = {role: listed(columns) for role, columns in given.items() if columns is not None}
-    if not isinstance(source, pd.DataFrame | str | PathLike):
-        raise InputError(f"expected a DataFrame or the path of a CSV or TSV file, got a {type(source).__name__}")
+    expect(source, (pd.DataFrame, str, PathLike), "a DataFrame or the path of a CSV or TSV file")
     text = None if isinstance(source, pd.DataFrame) else read_text(source, MOST_CHARACTERS)
     with nullcontext() if text is None else located(source):
         wanted = [str(column) for columns in roles.values() for column in columns]

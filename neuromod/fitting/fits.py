@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from neuromod.agents import Agent
 from neuromod.engine import variables
-from neuromod.engine.batch import available_threads, in_threads
+from neuromod.engine.batch import in_threads
 from neuromod.errors import InputError, expect, listed, unknown
 from neuromod.fitting.choices import ChoiceData, Columns, Trials, read_choices
 from neuromod.fitting.estimates import Estimator, Method
@@ -20,9 +20,10 @@ from neuromod.fitting.likelihood import ParticleFilter
 from neuromod.fitting.models import Model, model_named
 from neuromod.fitting.space import Space
 from neuromod.lab.statistics import mean
+from neuromod.lab.workers import local_threads
 from neuromod.progress import progress_bar
 
-_LIMITS = {"particles": (32, 100_000), "folds": (0, 1_000), "seed": (0, 2**62), "threads": (1, 4_096)}
+_LIMITS = {"particles": (32, 100_000), "folds": (0, 1_000), "seed": (0, 2**62)}
 
 
 def fit(
@@ -58,15 +59,16 @@ def fit(
     models = [_as_model(each, agent) for each in listed(model)]
     if not models or len({each.name for each in models}) < len(models):
         raise InputError("give at least one model, and each its own name")
-    numbers = {"particles": particles, "folds": folds, "seed": seed, "threads": 1 if threads is None else threads}
+    numbers = {"particles": particles, "folds": folds, "seed": seed}
     for name, (least, most) in _LIMITS.items():
         if not isinstance(numbers[name], int) or not least <= numbers[name] <= most:
             raise InputError(f"{name} = {numbers[name]!r}; expected a whole number from {least} to {most:,}")
+    threads = local_threads(threads)
     columns = {"subject": subject, "session": session, "by": by, "state": state, "choice": choice, "reward": reward}
     choices = read_choices(data, **columns, missed=missed, actions=actions, names=names, continuing=continuing)  # type: ignore[arg-type]
     if folds == 1 or (folds and not any(trials.sessions[-1] for trials in choices.sequences)):
         raise InputError("holding out needs two or more folds, and subjects with two or more sessions")
-    return Fits(choices, models, Method(particles, folds, seed), threads or available_threads())
+    return Fits(choices, models, Method(particles, folds, seed), threads)
 
 
 def _as_model(given: Any, agent: Agent | str) -> Model:
@@ -134,7 +136,8 @@ class Fits:
         space, parts = self.spaces[name], []
         setup = space.setup(self.data.sequences[0])
         wanted = ["choice_probability", "value", "td_error", *variables.default_names(setup)[1:]]
-        record = [each for each in wanted if each in variables.sampled(setup, setup.struct.layout)]
+        offered = variables.sampled(setup, setup.struct.layout)
+        record = [each for each in wanted if each in offered]
         for trials, point in zip(self.data.sequences, self.points[name], strict=True):
             particles = ParticleFilter(space, trials, self.method.particles, self.method.seed, record)
             parts.append(pd.DataFrame(particles.expectations(point).T, trials.rows, record))

@@ -14,6 +14,8 @@ SWITCH_STEP = 20_000
 RINGS = {states: Ring(states, large) for states, large in ((4, 6), (8, 12), (10, 15))}
 # The paper starts α at 0, which no exponential reaches.
 STARTS = {"A": QLearning(alpha=0.1, beta=10, gamma=0.5), "B": QLearning(alpha=0.1, beta=1, gamma=0.99)}
+# The two starts as one dimension of a sweep.
+START_SETTINGS = [{"agent.beta": start.beta, "agent.gamma": start.gamma} for start in STARTS.values()]
 
 
 class Condition(NamedTuple):

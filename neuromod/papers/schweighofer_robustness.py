@@ -12,7 +12,7 @@ from neuromod.circuit import load_circuit
 from neuromod.lab.simulate import simulate
 from neuromod.lab.statistics import bootstrap, mean_interval, median, share
 from neuromod.papers.claims import POSITIVE, USUALLY, Claim, value_claim
-from neuromod.papers.ring_conditions import RINGS, SEVEN_CONDITIONS, STARTS, STEPS, SWITCH_STEP
+from neuromod.papers.ring_conditions import RINGS, SEVEN_CONDITIONS, START_SETTINGS, STARTS, STEPS, SWITCH_STEP
 from neuromod.papers.schweighofer_courses import CIRCUIT
 from neuromod.plots.courses import legend
 from neuromod.plots.exhibit import Exhibit
@@ -20,7 +20,6 @@ from neuromod.plots.style import BLACK, BLUE, GREEN, VERMILION, band, note, pane
 from neuromod.plots.sweeps import draw_map, draw_points
 
 _SOLVED = "Share of runs solved"
-_STARTS = [{"agent.beta": start.beta, "agent.gamma": start.gamma} for start in STARTS.values()]
 _START_NAMES = [f"start {name} (β = {start.beta:g}, γ = {start.gamma:g})" for name, start in STARTS.items()]
 _ADAPTED = {"γ": ["alpha", "beta"], "γ, β": ["alpha"], "γ, β, α": []}
 
@@ -55,7 +54,12 @@ def _maps(name: str, solved: xr.DataArray, rows: int, columns: int, height: floa
 
 def learners(runs: int = 300) -> Iterator[Exhibit | Claim]:
     agents = {"Q-learning": QLearning(), "Sarsa": Sarsa(), "actor-critic": ActorCritic()}
-    sweep = {"start": _STARTS, "agent": agents.values(), "circuit.fixed": _ADAPTED.values(), "task": RINGS.values()}
+    sweep = {
+        "start": START_SETTINGS,
+        "agent": agents.values(),
+        "circuit.fixed": _ADAPTED.values(),
+        "task": RINGS.values(),
+    }
     solved = _solved(sweep, runs, start=_START_NAMES, learner=list(agents), adapted=list(_ADAPTED), states=list(RINGS))
     yield _maps("schweighofer_learners", solved, 2, 3, 4.6)
     for dim, wording in ("learner", "with {}"), ("adapted", "adapting {}"), ("states", "on {} states"):
@@ -101,7 +105,7 @@ def best_gamma(runs: int = 300) -> Iterator[Exhibit | Claim]:
 
 def sensitivity(runs: int = 200) -> Iterator[Exhibit | Claim]:
     taus = [5, 15, 50, 100, 500, 1_500, 5_000]
-    sweep = {"start": _STARTS, "circuit.tau2": taus, "circuit.tau1": taus}
+    sweep = {"start": START_SETTINGS, "circuit.tau2": taus, "circuit.tau1": taus}
     times = _solved(sweep, runs, start=_START_NAMES, tau2=taus, tau1=taus)
     yield _maps("schweighofer_time_constants", times, 1, 2, 3.3, tau1="τ₁ (s)", tau2="τ₂ (s)")
     for name, start in zip(STARTS, times, strict=True):
@@ -109,7 +113,9 @@ def sensitivity(runs: int = 200) -> Iterator[Exhibit | Claim]:
         yield Claim(claim, "yes", "share of runs solved, over the map", _pooled(start), USUALLY)
 
     mus, nus = [0.002, 0.006, 0.02, 0.06, 0.2, 0.6, 2], [0.03, 0.1, 0.3, 1, 2, 3]
-    sizes = _solved({"start": _STARTS, "circuit.nu": nus, "circuit.mu": mus}, runs, start=_START_NAMES, nu=nus, mu=mus)
+    sizes = _solved(
+        {"start": START_SETTINGS, "circuit.nu": nus, "circuit.mu": mus}, runs, start=_START_NAMES, nu=nus, mu=mus
+    )
     yield _maps("schweighofer_amplitudes", sizes, 1, 2, 3.3, mu="Meta-learning rate μ (1/s)", nu="Perturbation size ν")
     spread = bootstrap(lambda by_size, by_time: by_size.mean(-1).std() - by_time.mean(-1).std(), sizes[1], times[1])
     measure = "s.d. of the share solved over the μ, ν map less that over the τ map (start B)"
@@ -124,7 +130,12 @@ def readings(runs: int = 300) -> Iterator[Exhibit | Claim]:
         "once, with μ × 100": {"circuit.once_per_perturbation": True, "circuit.mu": 20},
     }
     values, alphas = [0, 1, 15, 100], [0.001, 0.01, 0.1, 1]
-    sweep = {"start": _STARTS[:1], "update": updates.values(), "agent.initial_value": values, "agent.alpha": alphas}
+    sweep = {
+        "start": START_SETTINGS[:1],
+        "update": updates.values(),
+        "agent.initial_value": values,
+        "agent.alpha": alphas,
+    }
     labels = {"start": ["A"], "update": list(updates), "first_value": values, "first_alpha": alphas}
     solved = _solved(sweep, runs, **labels).squeeze("start", drop=True)
     yield _maps("schweighofer_readings", solved, 1, 3, 2.6, first_value="Starting Q", first_alpha="Starting α")

@@ -63,8 +63,7 @@ def compare(
     """A row for each contender and task, with its score and 95% interval: 0 is a random policy and 1 the optimum.
 
     The "tasks" mean, worst task and whole run summarise the others. `suite` is "standard", "development",
-    "held-out", or
-    a dictionary of tasks by name. The table and its figure go to the folder `out`, under `name`.
+    "held-out", or a dictionary of tasks by name. The table and its figure go to the folder `out`, under `name`.
     """
     if not isinstance(suite, Mapping) and suite not in SUITES:
         raise unknown("suite", suite, SUITES)

@@ -22,7 +22,7 @@ _DONORS = range(10**6, 10**6 + 20)
 _REWARDED = 500, 1_500
 _DRUGGED = 10_000, 25_000
 
-# The paper's rule mostly solves four states from start A, and no fixed learner does, so there is something to lose.
+# The paper's rule mostly solves four states from start A, and the learner alone does not: there is something to lose.
 _meta_learning = partial(
     Prediction, task=RINGS[4], agent=STARTS["A"], measure="final_reward", steps=STEPS, optional=True
 )

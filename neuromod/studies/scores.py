@@ -10,7 +10,7 @@ from neuromod.agents import Agent, QLearning
 from neuromod.circuit import Circuit
 from neuromod.errors import InputError
 from neuromod.lab.simulate import simulate
-from neuromod.papers.ring_conditions import STARTS, STEPS
+from neuromod.papers.ring_conditions import START_SETTINGS, STARTS, STEPS
 from neuromod.studies.suites import Problem, Suite
 
 _INTERVAL = 5_000
@@ -40,7 +40,6 @@ def score(
     With `starts`, the agent's β and γ are those of the paper's starts A and B in turn.
     """
     tasks = {"task": [problem.task for problem in suite.values()]}
-    both = {"start": [{"agent.beta": start.beta, "agent.gamma": start.gamma} for start in STARTS.values()]}
 
     def rewards(agent: Agent, circuit: Circuit | str | None, runs: int, dims: Mapping[str, Any]) -> xr.DataArray:
         options: dict[str, Any] = {"record": ["reward"], "record_every": _INTERVAL, "seed": seed, "threads": threads}
@@ -50,7 +49,7 @@ def score(
 
     ends = np.arange(_INTERVAL, STEPS + 1, _INTERVAL)
     ceilings = [_ceiling(name, problem, ends) for name, problem in suite.items()]
-    reward = rewards(agent, circuit, runs, (both if starts else {}) | dict(sweep or {}))
+    reward = rewards(agent, circuit, runs, ({"start": START_SETTINGS} if starts else {}) | dict(sweep or {}))
     chance = rewards(QLearning(alpha=0, beta=0), None, max(runs, _RANDOM_RUNS), {}).mean("run")
     best = chance.copy(data=ceilings)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from neuromod.circuit import Circuit
-from neuromod.errors import InputError, unknown
+from neuromod.errors import InputError, listed, unknown
 from neuromod.files import PathLike
 from neuromod.lab.effects import effect, holm
 from neuromod.lab.parts import as_circuit
@@ -87,7 +87,7 @@ def predict(
     Each is a `Prediction`, or the name of a built-in item. Figures and `predictions.csv` go to the folder `out`.
     """
     circuit = as_circuit(circuit)
-    wanted = [predictions] if isinstance(predictions, str | Prediction) else list(predictions)
+    wanted = listed(predictions)
     chosen, outcomes = _chosen(circuit, wanted), dict[Prediction, Outcome | str]()
     for number, prediction in enumerate(chosen, 1):
         announce(f"[{number}/{len(chosen)}] {prediction.item}: {prediction.name}")
